@@ -1,0 +1,115 @@
+"""Compiles CPU kernels with Numba and spreads them over torch's threads.
+
+Numba's own `parallel=True` is avoided: it kills forked DataLoader workers, and its threads would
+compete with torch's. Kernels release the GIL instead, and `torch.get_num_threads()` sets their count.
+"""
+
+import ctypes
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numba
+import torch
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Part = TypeVar("Part")
+
+_TeamTask = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_IMPORTING_PROCESS = os.getpid()
+
+
+def kernel(**options: Any) -> Callable[[Function], Function]:
+    """`numba.njit` without the GIL, cached on disk wherever Numba finds a writable folder."""
+    options = {"nogil": True, "error_model": "numpy", **options}
+
+    def compile_lazily(function: Function) -> Function:
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # no writable cache folder: compile once per process
+            return numba.njit(**options)(function)
+
+    return compile_lazily
+
+
+def thread_count() -> int:
+    """Torch's thread count, or 1 in a forked child, where the parent's threads are gone."""
+    return torch.get_num_threads() if os.getpid() == _IMPORTING_PROCESS else 1
+
+
+@functools.cache
+def _openmp_parallel() -> Any:
+    """The entry point of the OpenMP runtime that torch loaded, where it is visible."""
+    if sys.platform != "linux" or not torch.backends.openmp.is_available():
+        return None
+    entry = getattr(ctypes.CDLL(None), "GOMP_parallel", None)
+    if entry is not None:
+        entry.argtypes = [_TeamTask, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
+        entry.restype = None
+    return entry
+
+
+@functools.cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(workers, thread_name_prefix="supernorm")
+
+
+def on_every_thread(task: Callable[[], object]) -> None:
+    """Calls `task` once on each of `thread_count()` threads, the caller's among them.
+
+    Torch's OpenMP threads spin for milliseconds after each operation, so a second pool would fight
+    them for the cores. Where possible the task therefore runs on those very threads.
+    """
+    threads = thread_count()
+    if threads == 1:
+        task()
+    elif (parallel := _openmp_parallel()) is not None:
+        errors: list[BaseException] = []
+
+        def guarded(_: object) -> None:
+            try:
+                task()
+            except BaseException as error:  # ctypes would swallow it, Ctrl-C included
+                errors.append(error)
+
+        parallel(_TeamTask(guarded), None, threads, 0)
+        if errors:
+            raise errors[0]
+    else:
+        others = [_pool(threads - 1).submit(task) for _ in range(threads - 1)]
+        task()
+        for other in others:
+            other.result()
+
+
+def for_each(work: Callable[[Part], object], parts: Iterable[Part]) -> None:
+    """Calls `work(part)` for every part, handing parts in order to whichever thread is free.
+
+    An error or Ctrl-C stops all threads after their current part.
+    """
+    waiting = list(parts)[::-1]
+
+    def drain() -> None:
+        while True:
+            try:
+                part = waiting.pop()
+            except IndexError:
+                return
+            try:
+                work(part)
+            except BaseException:
+                waiting.clear()
+                raise
+
+    if len(waiting) > 1:
+        on_every_thread(drain)
+    drain()
+
+
+def spans(count: int, values: int) -> list[tuple[int, int]]:
+    """Splits `range(count)` evenly over the threads, unless its `values` numbers are too few to pay."""
+    parts = max(1, min(thread_count(), count, values >> 16))
+    return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]

@@ -1,0 +1,32 @@
+"""Errors that the user can mend. The command line prints them without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SuperNormError(Exception):
+    """A problem whose message names the cause and the remedy."""
+
+
+class InputError(SuperNormError, ValueError):
+    """An argument or setting is not acceptable."""
+
+
+class DataError(SuperNormError):
+    """A dataset's files are damaged or are not what they should be."""
+
+
+class DataUnavailableError(DataError):
+    """A dataset is not on this machine and cannot be fetched."""
+
+
+class StorageError(SuperNormError):
+    """A result or cache file cannot be written or read back."""
+
+
+def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
+    """The error for a name that is not among `valid`."""
+    names = list(valid)
+    close = difflib.get_close_matches(str(name).lower(), names, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(names)}.")
