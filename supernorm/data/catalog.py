@@ -1,0 +1,277 @@
+"""The one table of dataset facts."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from supernorm.data.dataset import Task
+from supernorm.errors import unknown
+
+Family = Literal["tu", "ogb", "zinc", "planetoid", "stand-in", "regular"]
+FeatureKind = Literal["none", "categories", "dense", "sparse"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """What is known of a dataset without reading it. A size is None where it is not known.
+
+    Attributes:
+        family: decides the layout of the files and their reader.
+        folder: where the files lie under `SUPERNORM_DATA`.
+        edges: directed edges in all graphs, as networks see them.
+        train_size: the graphs, nodes or node pairs of the training split.
+        features: the width of the node features; 0 without any.
+        weighted: whether edges have weights.
+        split: the split's name. For OGB's layout it is also the folder under `split/`.
+        url: the official download; for a stand-in, the page of its authors.
+        index_url: where the files that choose ZINC's subset lie.
+        large: whether the download exceeds 1 GB.
+    """
+
+    name: str
+    title: str
+    family: Family
+    folder: str
+    task: Task
+    metric: str
+    split: str
+    outputs: int | None = None
+    graphs: int | None = None
+    nodes: int | None = None
+    edges: int | None = None
+    train_size: int | None = None
+    features: int | None = None
+    feature_kind: FeatureKind = "none"
+    node_vocabulary: tuple[int, ...] = ()
+    edge_vocabulary: tuple[int, ...] = ()
+    weighted: bool = False
+    url: str = ""
+    index_url: str = ""
+    large: bool = False
+    credit: str = ""
+    provenance: str = ""
+    stand_in: bool = False
+
+
+ATOM_VOCABULARY = (119, 4, 12, 12, 10, 6, 6, 2, 2)
+BOND_VOCABULARY = (5, 6, 2)
+
+_OGB = "http://snap.stanford.edu/ogb/data"
+_OGB_CREDIT = "Hu et al., Open Graph Benchmark (2020)"
+_TU_NAME = re.compile(r"tu-([A-Za-z0-9][A-Za-z0-9_-]*)")
+_NOT_AP = "Scored with ROC-AUC here; OGB scores it with average precision."
+
+
+def _sized(
+    facts: Facts,
+    outputs: int,
+    graphs: int | None = None,
+    nodes: int | None = None,
+    edges: int | None = None,
+    train_size: int | None = None,
+) -> Facts:
+    return replace(facts, outputs=outputs, graphs=graphs, nodes=nodes, edges=edges, train_size=train_size)
+
+
+def _tu(
+    folder: str, features: int | None = None, nodes: tuple[int, ...] = (), edges: tuple[int, ...] = ()
+) -> Facts:
+    return Facts(
+        name=f"tu-{folder}",
+        title=folder,
+        family="tu",
+        folder=folder,
+        task="graph",
+        metric="accuracy",
+        split="stratified",
+        features=features,
+        feature_kind="none" if features == 0 else "categories",
+        node_vocabulary=nodes,
+        edge_vocabulary=edges,
+        url=f"https://www.chrsmrrs.com/graphkerneldatasets/{folder}.zip",
+        credit="Morris et al., TUDataset (2020)",
+    )
+
+
+def _ogb(name: str, metric: str, split: str, features: int, archive: str = "") -> Facts:
+    tasks: dict[str, Task] = {"ogbg": "graph", "ogbn": "node", "ogbl": "link"}
+    prefix, short = name.split("-")
+    return Facts(
+        name=name,
+        title=name,
+        family="ogb",
+        folder=name.replace("-", "_"),
+        task=tasks[prefix],
+        metric=metric,
+        split=split,
+        features=features,
+        feature_kind="dense" if features else "none",
+        url=f"{_OGB}/{tasks[prefix]}proppred/{archive or short}.zip",
+        credit=_OGB_CREDIT,
+    )
+
+
+def _molecules(short: str, metric: str = "rocauc", archive: str = "", provenance: str = "") -> Facts:
+    return replace(
+        _ogb(f"ogbg-mol{short}", metric, "scaffold", 9, f"csv_mol_download/{archive or short}"),
+        feature_kind="categories",
+        node_vocabulary=ATOM_VOCABULARY,
+        edge_vocabulary=BOND_VOCABULARY,
+        credit=f"{_OGB_CREDIT}; Wu et al., MoleculeNet (2018)",
+        provenance=provenance,
+    )
+
+
+def _planetoid(name: str, features: int) -> Facts:
+    return Facts(
+        name=name,
+        title=name.capitalize(),
+        family="planetoid",
+        folder=name,
+        task="node",
+        metric="accuracy",
+        split="public",
+        features=features,
+        feature_kind="sparse",
+        url="https://github.com/kimiyoung/planetoid/raw/master/data/",
+        credit="Sen et al. (2008); Yang, Cohen and Salakhutdinov (2016)",
+    )
+
+
+def _stand_in(name: str, title: str, folder: str, task: Task, features: int, url: str, credit: str) -> Facts:
+    original = "ogbl-collab" if task == "link" else "ogbn-proteins"
+    return Facts(
+        name=name,
+        title=title,
+        family="stand-in",
+        folder=folder,
+        task=task,
+        metric="hits@50" if task == "link" else "rocauc",
+        split="random",
+        features=features,
+        feature_kind="sparse" if features else "none",
+        url=url,
+        credit=credit,
+        provenance=f"A stand-in for {original} with a random split; their scores do not compare.",
+        stand_in=True,
+    )
+
+
+_IMDB = replace(
+    _tu("IMDB-BINARY", 0),
+    name="imdb-binary",
+    metric="rocauc",
+    split="density",
+    credit="Yanardag and Vishwanathan (2015); Morris et al., TUDataset (2020)",
+)
+_ZINC = Facts(
+    name="zinc",
+    title="ZINC",
+    family="zinc",
+    folder="ZINC",
+    task="graph",
+    metric="mae",
+    split="official",
+    features=1,
+    feature_kind="categories",
+    node_vocabulary=(28,),
+    edge_vocabulary=(4,),
+    url="https://www.dropbox.com/s/feo9qle74kg48gy/molecules.zip?dl=1",
+    index_url="https://raw.githubusercontent.com/graphdeeplearning/benchmarking-gnns/master/data/molecules/",
+    credit="Irwin et al., ZINC (2012); Dwivedi et al., Benchmarking Graph Neural Networks (2023)",
+)
+_REGULAR = Facts(
+    name="regular",
+    title="4-regular graphs",
+    family="regular",
+    folder="",
+    task="graph",
+    metric="rocauc",
+    split="stratified",
+    features=0,
+    credit="generated",
+)
+_PROTEINS = _ogb("ogbn-proteins", "rocauc", "species", 8)
+_PRODUCTS = replace(_ogb("ogbn-products", "accuracy", "sales_ranking", 100), large=True)
+_MAG = replace(
+    _ogb("ogbn-mag", "accuracy", "time", 128),
+    provenance="All node and edge types are merged into one undirected graph.",
+)
+_COLLAB = replace(_ogb("ogbl-collab", "hits@50", "time", 128), weighted=True)
+_COAUTHOR = _stand_in(
+    "coauthor-cs",
+    "Coauthor-CS",
+    "coauthor-cs",
+    "link",
+    6805,
+    "https://github.com/shchur/gnn-benchmark",
+    "Shchur et al. (2018)",
+)
+_PPI = _stand_in(
+    "ppi",
+    "PPI (Homo sapiens)",
+    "ppi-homo-sapiens",
+    "node",
+    0,
+    "https://snap.stanford.edu/node2vec/",
+    "Grover and Leskovec (2016); Breitkreutz et al., BioGRID (2008)",
+)
+_BLOGS = _stand_in(
+    "blogcatalog",
+    "BlogCatalog",
+    "blogcatalog",
+    "node",
+    0,
+    "http://leitang.net/social_dimension.html",
+    "Tang and Liu (2009)",
+)
+
+CATALOG = {
+    entry.name: entry
+    for entry in (
+        # Outputs, graphs, nodes, directed edges, size of the training split.
+        _sized(_IMDB, 1, 1000, 19_773, 193_062, 662),
+        _sized(_molecules("toxcast"), 617, 8576, 161_088, 330_356, 6860),
+        _sized(_molecules("hiv"), 1, 41_127, 1_049_163, 2_259_376, 32_901),
+        _sized(_ZINC, 1, 12_000, 277_864, 597_970, 10_000),
+        _sized(_planetoid("cora", 1433), 7, 1, 2708, 13_264, 140),
+        _sized(_planetoid("citeseer", 3703), 6, 1, 3327, 12_431, 120),
+        _sized(_planetoid("pubmed", 500), 3, 1, 19_717, 108_365, 60),
+        _sized(_PROTEINS, 112, 1, 132_534, 79_122_504, 86_619),
+        _sized(_COLLAB, 1, 1, 235_868, 2_358_104, 1_179_052),
+        _sized(_PRODUCTS, 47, 1, 2_449_029, 123_718_280, 196_615),
+        _sized(_MAG, 349, 1, 1_939_743, 42_222_014, 629_571),
+        _sized(_ogb("ogbl-ddi", "hits@20", "target", 0), 1, 1, 4267, 2_135_822, 1_067_911),
+        _sized(_COAUTHOR, 1, 1, 18_333, 131_032, 65_516),
+        _sized(_PPI, 50, 1, 3890, 75_690, 2334),
+        _sized(_BLOGS, 39, 1, 10_312, 667_966, 6188),
+        _sized(_molecules("bace"), 1, 1513, 51_577, 111_536, 1210),
+        _sized(_molecules("bbbp"), 1, 2039, 49_068, 105_842, 1631),
+        _sized(_molecules("esol", "rmse"), 1, 1128, 14_991, 30_856, 902),
+        _sized(_molecules("freesolv", "rmse"), 1, 642, 5600, 10_770, 513),
+        _sized(_molecules("lipo", "rmse", "lipophilicity"), 1, 4200),
+        _sized(_molecules("clintox"), 2, 1477),
+        _sized(_molecules("sider"), 27, 1427),
+        _sized(_molecules("tox21"), 12, 7831),
+        _sized(_molecules("muv", provenance=_NOT_AP), 17, 93_087),
+        _sized(_molecules("pcba", provenance=_NOT_AP), 128, 437_929),
+        _sized(_molecules("chembl"), 1310),
+        _sized(_tu("MUTAG", 1, (7,), (4,)), 2, 188, 3371, 7442, 150),
+        _sized(_tu("PROTEINS", 1, (3,)), 2, 1113, 43_471, 162_088, 891),
+        _sized(_tu("IMDB-BINARY", 0), 2, 1000, 19_773, 193_062, 800),
+        _sized(_tu("IMDB-MULTI", 0), 3, 1500, 19_502, 197_806, 1200),
+        _sized(_REGULAR, 1, 800, 16_000, 64_000, 300),
+    )
+}
+NAMES = tuple(CATALOG)
+ALIASES = {"mutag": "tu-MUTAG", "imdb-multi": "tu-IMDB-MULTI"}
+
+
+def facts(name: str) -> Facts:
+    """The facts of one of `NAMES`, of an alias, or of any TU dataset given as `tu-NAME`."""
+    name = ALIASES.get(name, name)
+    if name in CATALOG:
+        return CATALOG[name]
+    if match := _TU_NAME.fullmatch(str(name)):
+        return _tu(match[1])
+    raise unknown("dataset", name, [*NAMES, "tu-NAME"])

@@ -1,0 +1,93 @@
+"""From a dataset's name to its checked content."""
+
+import hashlib
+import numbers
+import zlib
+
+from supernorm.data import catalog, sources
+from supernorm.data.arrays import from_arrays, to_arrays
+from supernorm.data.cache import Arrays, cached_arrays
+from supernorm.data.catalog import Facts
+from supernorm.data.checks import check
+from supernorm.data.dataset import Dataset
+from supernorm.data.generated import generate
+from supernorm.data.regular import regular_graphs
+from supernorm.data.slicing import limited
+from supernorm.errors import DataError, InputError
+
+FORMAT = 1
+"""Part of the cache key. Raise it when a reader or a split gives other arrays for the same files."""
+
+# What files with the right names and the wrong content make a reader raise.
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, zlib.error)
+
+
+def load_dataset(
+    name: str, *, limit: int | None = None, generated: bool = False, allow_large: bool = False
+) -> Dataset:
+    """Reads a dataset from `SUPERNORM_DATA`, else from an earlier download, else from its official URL.
+
+    Args:
+        name: one of `catalog.NAMES`, or `tu-NAME` for any TU dataset.
+        limit: keep only about this many graphs or, of a single graph, nodes. The slice is always the same.
+        generated: use no files, and return a tiny random dataset of the same form.
+        allow_large: permit a download of over 1 GB.
+
+    Raises:
+        DataUnavailableError: the files are absent and cannot be fetched.
+        DataError: the files are damaged, or do not have the known sizes.
+        StorageError: the cache cannot be written.
+    """
+    facts = catalog.facts(name)
+    if limit is not None and (
+        isinstance(limit, bool) or not isinstance(limit, numbers.Integral) or limit < 1
+    ):
+        raise InputError(
+            f"limit must be a whole number of at least 1, or None for all the data; got {limit!r}."
+        )
+    if generated:
+        dataset = generate(facts)
+    elif facts.family == "regular":
+        dataset = regular_graphs(facts)
+    else:
+        dataset = _from_files(facts, allow_large)
+    return dataset if limit is None else limited(dataset, limit)
+
+
+def _from_files(facts: Facts, allow_large: bool) -> Dataset:
+    source = sources.find(facts)
+    if source is not None:
+        try:
+            return _prepared(facts, source)
+        except DataError:
+            if source.folder != sources.download_folder(facts) or sources.obstacle(facts, allow_large):
+                raise
+    return _prepared(facts, sources.fetch(facts, allow_large, replace=source is not None))
+
+
+def _prepared(facts: Facts, source: sources.Source) -> Dataset:
+    def build() -> Arrays:
+        dataset = source.layout.read(source.folder, facts)
+        check(dataset, facts)
+        return to_arrays(dataset)
+
+    try:
+        return from_arrays(cached_arrays(f"{facts.name} {_digest(source)} {FORMAT} {facts}", build))
+    except (DataError, *_MALFORMED) as error:
+        cause = str(error) if isinstance(error, DataError) else f"{type(error).__name__}: {error}"
+        raise DataError(
+            f"The files of {facts.name} in {source.folder} are damaged or are not that dataset: "
+            f"{cause.rstrip('.')}. Replace or remove that folder; the data comes from {facts.url}"
+        ) from error
+
+
+def _digest(source: sources.Source) -> str:
+    """A hash of the content of every file that the reader may open."""
+    digest = hashlib.sha256()
+    for name in (*source.layout.files, *source.layout.optional):
+        if (path := source.folder / name).is_file():
+            digest.update(f"{name} {path.stat().st_size}".encode())
+            with path.open("rb") as file:
+                while block := file.read(1 << 20):
+                    digest.update(block)
+    return digest.hexdigest()
