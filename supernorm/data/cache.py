@@ -61,7 +61,7 @@ def cached_arrays(key: str, build: Callable[[], Arrays]) -> Arrays:
     with locked(path):
         if (arrays := _read(path)) is not None:
             return arrays
-        arrays = {name: np.require(array, requirements="WE") for name, array in build().items()}
+        arrays = {name: np.require(array, requirements="W") for name, array in build().items()}
         with writing(path):
             for left_by_killed_job in path.parent.glob(f".{path.name}.*.partial"):
                 left_by_killed_job.unlink()

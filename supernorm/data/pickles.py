@@ -49,6 +49,8 @@ class _Dtype:
 
 class _Array(np.ndarray):
     def __setstate__(self, state: Any) -> None:
+        if self.size:  # a second state would free memory that a view may still use
+            raise pickle.UnpicklingError("it fills one array twice")
         version, shape, dtype, fortran, data = state
         super().__setstate__((version, shape, _Dtype.numeric(dtype), fortran, data))
 

@@ -32,7 +32,8 @@ def _read_copy(folder: Path, facts: Facts) -> Dataset:
 
 
 def _read_official(folder: Path, facts: Facts) -> Dataset:
-    molecules, splits = [], {}
+    molecules: list[dict[str, np.ndarray]] = []
+    splits = {}
     for part, stem in zip(PARTS, _STEMS, strict=True):
         everything = read_pickle(folder / f"{stem}.pickle")
         rows = read_table(folder / f"{stem}.index").ravel()
