@@ -134,7 +134,7 @@ def _fill_rows(
     _, fronts, neighbours = graph
     for node in range(len(degrees)):
         for slot in range(starts[node], starts[node + 1]):
-            lower, upper = node, np.int64(partners[slot])
+            lower, upper = np.int64(node), np.int64(partners[slot])
             if degrees[lower] > degrees[upper]:
                 lower, upper = upper, lower
             neighbours[fronts[lower]] = upper

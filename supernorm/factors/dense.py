@@ -10,13 +10,15 @@ from supernorm.factors.formulas import Formula, base_and_weight, spectral_sum
 def dense_factors(
     graph: Adjacency, nodes: np.ndarray, formula: Formula, marks: np.ndarray, factors: np.ndarray
 ) -> None:
-    """Sets `factors[nodes]`. The nodes all have the same degree, so one call solves them all."""
-    size = int(graph.offsets[nodes[0] + 1] - graph.offsets[nodes[0]]) + 1
-    matrices = np.zeros((len(nodes), size, size))
-    edges = np.empty(len(nodes), np.int64)
-    _fill_matrices(graph, nodes, marks, matrices, edges)
-    base, weight = base_and_weight(formula, size, edges)
-    factors[nodes] = base + weight * spectral_sum(formula, np.linalg.eigvalsh(matrices))
+    """Sets `factors[nodes]`, with one call of the solver for all nodes of the same degree."""
+    sizes = graph.offsets[nodes + 1] - graph.offsets[nodes] + 1
+    for size in set(sizes.tolist()):
+        members = nodes[sizes == size]
+        matrices = np.zeros((len(members), size, size))
+        edges = np.empty(len(members), np.int64)
+        _fill_matrices(graph, members, marks, matrices, edges)
+        base, weight = base_and_weight(formula, size, edges)
+        factors[members] = base + weight * spectral_sum(formula, np.linalg.eigvalsh(matrices))
 
 
 @kernel()

@@ -11,6 +11,10 @@ import numpy as np
 from supernorm.compiled import kernel
 from supernorm.factors.adjacency import Adjacency, cut_neighbourhood, room_for
 
+# Tidy inputs, such as p = 0.5 with whole eigenvalues, can land exactly between two float32 numbers,
+# where rounding noise would pick the side. Scaling by this first moves the boundary off such values.
+_TIE_BREAK = 1.0 + math.pi * 1e-11
+
 
 class Formula(NamedTuple):
     """`signed` selects the paper's formula, which keeps the signs of the eigenvalues."""
@@ -31,10 +35,15 @@ def base_and_weight(formula: Formula, size: int, edges: Any) -> tuple[Any, float
 compiled_base_and_weight = kernel()(base_and_weight)
 
 
-def spectral_sum(formula: Formula, eigenvalues: np.ndarray) -> np.ndarray:
-    """ψ over the last axis of `eigenvalues`, which may come in any order."""
-    terms = np.sort(eigenvalues if formula.signed else np.abs(eigenvalues))[..., ::-1]
+def spectral_sum(formula: Formula, eigenvalues: np.ndarray, count: int | None = None) -> np.ndarray:
+    """ψ, or its first `count` terms, over the last axis of `eigenvalues`, which may come in any order."""
+    terms = np.sort(eigenvalues if formula.signed else np.abs(eigenvalues))[..., ::-1][..., :count]
     return (terms * formula.p ** np.arange(terms.shape[-1])).sum(axis=-1)
+
+
+def as_stored(factors: Any) -> np.ndarray:
+    """Rounds float64 factors to float32."""
+    return (np.asarray(factors) * _TIE_BREAK).astype(np.float32)
 
 
 @kernel()
