@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from supernorm.compiled import kernel
 from supernorm.errors import InputError
@@ -144,8 +145,8 @@ def _fill_rows(
 
 
 @kernel()
-def room_for(graph: Adjacency, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The `starts` and `links` arrays for `cut_neighbourhood`, large enough for each of `nodes`."""
+def room_needed(graph: Adjacency, nodes: np.ndarray) -> tuple[int, int]:
+    """The lengths of `starts` and `links` that let `cut_neighbourhood` handle each of `nodes`."""
     offsets, upward_ends, neighbours = graph
     most_neighbours = most_links = 0
     for node in nodes:
@@ -157,7 +158,18 @@ def room_for(graph: Adjacency, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarra
             for slot in range(offsets[node], offsets[node + 1]):
                 upward += upward_ends[neighbours[slot]] - offsets[neighbours[slot]]
             most_links = max(most_links, min(all_pairs, upward))
-    return np.empty(most_neighbours + 2, np.int64), np.empty(most_links + 1, np.uint32)
+    return most_neighbours + 2, most_links + 1
+
+
+@register_jitable
+def room_for(graph: Adjacency, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `starts` and `links` arrays for `cut_neighbourhood`, inside a kernel or outside.
+
+    This is no kernel itself: a cached kernel fails to return arrays to Python once another cached
+    kernel has brought along a different build of it.
+    """
+    starts, links = room_needed(graph, nodes)
+    return np.empty(starts, np.int64), np.empty(links, np.uint32)
 
 
 @kernel()
