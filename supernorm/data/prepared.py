@@ -1,0 +1,97 @@
+"""A dataset with the node and edge fields that a run's network reads."""
+
+import functools
+
+import numpy as np
+import scipy.sparse
+
+from supernorm.data.arrays import fingerprint
+from supernorm.data.cache import cached_arrays
+from supernorm.data.dataset import Dataset
+from supernorm.data.loading import load_dataset
+from supernorm.errors import DataError, InputError
+from supernorm.factors.cliques import edge_clique_counts
+from supernorm.factors.compute import edge_factors
+from supernorm.factors.transform import FACTOR
+from supernorm.nn.convolutions.base import EDGE_WEIGHT
+from supernorm.nn.convolutions.gin import CLIQUE_CODES, OVERLAP
+from supernorm.nn.networks import EDGE_CATEGORIES
+from supernorm.settings import DatasetSettings, FactorSettings, RunSpec
+
+Fields = dict[str, np.ndarray]
+
+FACTOR_FORMAT = 1  # part of the cache key: raise it when the same graph gets other factors
+
+
+@functools.lru_cache(maxsize=4)  # a sweep alternates between a few datasets
+def dataset_of(settings: DatasetSettings) -> Dataset:
+    dataset = load_dataset(settings.name, limit=settings.limit, generated=settings.generated)
+    if settings.content and settings.content != fingerprint(dataset):
+        raise DataError(f"The files of {settings.name} changed after the run was planned. Start it again.")
+    return dataset
+
+
+def _subgraph_factors(dataset: Dataset, settings: FactorSettings) -> np.ndarray:
+    def build() -> Fields:
+        arguments = dataset.source, dataset.target, dataset.num_nodes, settings.p, settings.formula
+        return {FACTOR: edge_factors(*arguments, progress=True)}
+
+    key = f"factors {dataset.name} {fingerprint(dataset)} {settings.p!r} {settings.formula} {FACTOR_FORMAT}"
+    return cached_arrays(key, build)[FACTOR]
+
+
+def factors_of(dataset: Dataset, settings: FactorSettings, seed: int) -> np.ndarray:
+    """The subgraph factors, or a control. A link dataset's graph, and so its factors, lack held-out edges."""
+    if settings.source == "degree":
+        degrees = np.bincount(dataset.target[dataset.source != dataset.target], minlength=dataset.num_nodes)
+        return np.maximum(degrees, 1).astype(np.float32)
+    factors = _subgraph_factors(dataset, settings)
+    if settings.source == "shuffled":
+        return np.random.default_rng(seed).permutation(factors)
+    if settings.source == "constant":
+        owner = np.arange(dataset.num_nodes)
+        if dataset.task == "graph":
+            owner = np.repeat(np.arange(dataset.num_graphs), np.diff(dataset.node_offsets))
+        return np.full_like(factors, factors[np.isin(owner, dataset.splits["train"])].mean(dtype=np.float64))
+    return factors
+
+
+@functools.lru_cache(maxsize=1)
+def _clique_counts(dataset: Dataset) -> np.ndarray:
+    return edge_clique_counts(dataset.source, dataset.target, dataset.num_nodes, largest=5)
+
+
+def clique_codes(dataset: Dataset) -> np.ndarray:
+    """GSN's c_self + Σ_u c_uv: a 1, then each edge's 3-, 4- and 5-clique counts, one-hot by rank."""
+    blocks = [np.ones((dataset.num_nodes, 1), np.float32)]
+    for counts in _clique_counts(dataset).T:
+        values, ranks = np.unique(counts, return_inverse=True)
+        entries = np.ones(len(ranks), np.float32), (dataset.target, ranks)
+        blocks.append(scipy.sparse.coo_matrix(entries, (dataset.num_nodes, len(values))).toarray())
+    return np.hstack(blocks)
+
+
+def overlap_weights(dataset: Dataset) -> np.ndarray:
+    """GraphSNN's Ã, from the subgraph that the two ends' closed neighbourhoods share."""
+    triangles, tetrahedra, _ = _clique_counts(dataset).T
+    nodes, edges = triangles + 2, 1 + 2 * triangles + tetrahedra
+    weights = edges * nodes / (nodes - 1)
+    return (weights / np.bincount(dataset.target, weights)[dataset.target]).astype(np.float32)
+
+
+def fields_of(dataset: Dataset, spec: RunSpec) -> tuple[Fields, Fields]:
+    """The node fields and the edge fields."""
+    nodes, edges = {}, {}
+    if spec.norm.name == "supernorm":
+        nodes[FACTOR] = factors_of(dataset, spec.factor, spec.seed)
+    if spec.model.name == "gsn":
+        nodes[CLIQUE_CODES] = clique_codes(dataset)
+    if spec.model.name == "graphsnn":
+        edges[OVERLAP] = overlap_weights(dataset)
+    if spec.model.edge_weights and dataset.edge_weights is not None:
+        edges[EDGE_WEIGHT] = dataset.edge_weights
+    if spec.model.edge_features:
+        if dataset.edge_features is None:
+            raise InputError(f"{dataset.name} has no edge features. Set model.edge_features=false.")
+        edges[EDGE_CATEGORIES] = dataset.edge_features
+    return nodes, edges

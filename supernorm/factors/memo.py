@@ -1,0 +1,56 @@
+"""Remembers what was derived from a graph, so that all layers share one computation."""
+
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import dgl
+import torch
+
+Value = TypeVar("Value")
+Watched = Callable[[dgl.DGLGraph], tuple[torch.Tensor | None, ...]]
+
+_memos: dict[int, dict[Any, Any]] = {}  # by id, since DGL's structure objects cannot be hashed
+
+
+def _memo(structure: object) -> dict[Any, Any]:
+    if id(structure) not in _memos:
+        _memos[id(structure)] = {}
+        weakref.finalize(structure, _memos.pop, id(structure), None)
+    return _memos[id(structure)]
+
+
+def _versions(tensors: tuple[torch.Tensor | None, ...]) -> list[tuple[int, int]]:
+    return [(id(t), 0 if t is None or t.is_inference() else t._version) for t in tensors]
+
+
+class PerGraph(Generic[Value]):
+    """Caches `function(graph, *arguments)` for as long as the graph's structure lives.
+
+    DGL replaces its structure object whenever nodes or edges change, which drops the entry. So does
+    replacing or editing a tensor that `watched(graph)` returns. A value must not refer to its graph.
+    """
+
+    def __init__(self, function: Callable[..., Value], watched: Watched) -> None:
+        functools.update_wrapper(self, function)
+        self._function = function
+        self._watched = watched
+
+    def __call__(self, graph: dgl.DGLGraph, *arguments: Any) -> Value:
+        entry = _memo(graph._graph).get((self, *arguments))
+        if entry is not None and entry[0] == _versions(self._watched(graph)):
+            return entry[1]
+        # An evaluation may fill the cache that a later training step reads.
+        with torch.inference_mode(False), torch.no_grad():
+            return self.preset(self._function(graph, *arguments), graph, *arguments)
+
+    def preset(self, value: Value, graph: dgl.DGLGraph, *arguments: Any) -> Value:
+        """Stores a value that the caller already has."""
+        tensors = self._watched(graph)  # held, so that their ids cannot be reused
+        _memo(graph._graph)[(self, *arguments)] = (_versions(tensors), value, tensors)
+        return value
+
+
+def per_graph(watched: Watched = lambda graph: ()) -> Callable[[Callable[..., Value]], PerGraph[Value]]:
+    return lambda function: PerGraph(function, watched)

@@ -1,0 +1,70 @@
+"""The two per-node scalings that SuperNorm derives from the factors, once per batch."""
+
+from dataclasses import dataclass, field
+
+import dgl
+import torch
+
+from supernorm.errors import InputError
+from supernorm.factors.memo import per_graph
+from supernorm.factors.segments import Segments, batch_sizes, segments
+from supernorm.factors.transform import FACTOR, TOTALS, graph_totals, subgraph_factors
+
+
+@dataclass(frozen=True, eq=False)
+class Scalings:
+    """`calibration` is c = ξ² / Σξ and `log_enhancement` is log(ξ² / Σξ²), both float64 (N,)."""
+
+    segments: Segments
+    calibration: torch.Tensor
+    log_enhancement: torch.Tensor
+    _columns: dict[torch.dtype, tuple[torch.Tensor, torch.Tensor]] = field(default_factory=dict)
+
+    def columns(self, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
+        """Both as (N, 1) in `dtype`."""
+        if dtype not in self._columns:
+            with torch.inference_mode(False):
+                self._columns[dtype] = (
+                    self.calibration.to(dtype)[:, None],
+                    self.log_enhancement.to(dtype)[:, None],
+                )
+        return self._columns[dtype]
+
+
+def factor_fields(graph: dgl.DGLGraph) -> tuple[torch.Tensor | None, ...]:
+    """Everything besides the structure that the scalings depend on."""
+    fields = graph.dstdata
+    return fields.get(FACTOR), fields.get(TOTALS), *batch_sizes(graph)
+
+
+@per_graph(factor_fields)
+def scalings(graph: dgl.DGLGraph) -> Scalings:
+    """Checks the graph's factors, or computes them if it has none, and scales them per graph."""
+    parts = segments(graph)
+    factors, stored, _ = factor_fields(graph)
+    if factors is None:
+        factors, stored = subgraph_factors(graph), None
+    if factors.numel() != len(parts.owner):
+        raise InputError(f"Expected one {FACTOR} per node, got shape {tuple(factors.shape)}.")
+    factors = factors.reshape(-1).double()
+    totals = graph_totals(factors, parts)[parts.owner]
+    unusable = ~(torch.isfinite(factors) & (factors > 0)).all()
+    merged = torch.zeros_like(unusable)
+    if stored is not None:
+        first_rows = (parts.sizes.cumsum(0) - parts.sizes)[parts.owner]
+        merged = (totals[:, 0] > stored[:, 0]).any() | (stored != stored[first_rows]).any()
+        totals = torch.where(totals[:, :1] < stored[:, :1], stored, totals)  # a sample of a larger graph
+    is_unusable, is_merged = torch.stack([unusable, merged]).tolist()
+    if is_unusable:
+        raise InputError(
+            f"Every {FACTOR} must be finite and positive. If nodes were added after the factors, "
+            "apply supernorm.AddSubgraphFactors() again."
+        )
+    if is_merged:
+        raise InputError(
+            "This batch has lost its graph boundaries: nodes of several graphs are reported as one graph. "
+            "DGL drops them in add_self_loop, to_simple, reverse, node_subgraph, save_graphs and the like. "
+            "Transform the graphs before dgl.batch, or restore the sizes with graph.set_batch_num_nodes."
+        )
+    squares = factors * factors
+    return Scalings(parts, squares / totals[:, 1], torch.log(squares / totals[:, 2]))

@@ -1,0 +1,62 @@
+"""Which rows of a batch belong to which graph."""
+
+from dataclasses import dataclass
+
+import dgl
+import torch
+
+from supernorm.errors import InputError
+from supernorm.factors.memo import per_graph
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """The graphs of a batch as consecutive runs of rows: `sizes` (G,) and each row's `owner` (N,)."""
+
+    sizes: torch.Tensor
+    owner: torch.Tensor
+
+    def sum(self, values: torch.Tensor) -> torch.Tensor:
+        """(N, C) -> (G, C), in at least float32."""
+        values = values.to(torch.promote_types(values.dtype, torch.float32))
+        if len(self.sizes) == 1:  # DGL gives a whole segment to one thread
+            return values.sum(0, keepdim=True)
+        return dgl.ops.segment_reduce(self.sizes, values.contiguous(), "sum")
+
+    def mean(self, values: torch.Tensor) -> torch.Tensor:
+        """(N, C) -> (G, C); 0 for a graph without nodes."""
+        return self.sum(values) / self.sizes.clamp(min=1)[:, None]
+
+    def spread(self, values: torch.Tensor) -> torch.Tensor:
+        """(G, C) -> each row's own graph's values, broadcastable to (N, C)."""
+        return values if len(self.sizes) == 1 else values.index_select(0, self.owner)
+
+
+def require_graph(graph: object) -> None:
+    """Refuses anything but a DGL graph or block with one node type."""
+    if not isinstance(graph, dgl.DGLGraph):
+        raise InputError(f"Expected a DGLGraph as the first argument, got {type(graph).__name__}.")
+    if len(set(graph.ntypes)) != 1 or len(graph.etypes) != 1:
+        raise InputError(
+            f"Expected a graph with one node type and one edge type, got {graph.canonical_etypes}. "
+            "Convert it with dgl.to_homogeneous."
+        )
+
+
+def batch_sizes(graph: dgl.DGLGraph) -> tuple[torch.Tensor | None]:
+    """The node counts that DGL holds for a batch. A block has none: it counts as one graph."""
+    return (None if graph.is_block else graph.batch_num_nodes(),)
+
+
+@per_graph(batch_sizes)
+def segments(graph: dgl.DGLGraph) -> Segments:
+    """The segments of a graph's nodes, or of a block's destination nodes."""
+    count = graph.num_dst_nodes()
+    (sizes,) = batch_sizes(graph)
+    sizes = torch.tensor([count], device=graph.device) if sizes is None else sizes.to(graph.device).long()
+    if (total := int(sizes.sum())) != count:
+        raise InputError(
+            f"The batch's graph sizes add up to {total}, but it has {count} nodes. "
+            "Correct them with graph.set_batch_num_nodes, or batch the graphs again."
+        )
+    return Segments(sizes, torch.repeat_interleave(sizes, output_size=count))

@@ -1,0 +1,141 @@
+"""A vector of 16 float32 for Numba kernels, which LLVM maps to the machine's widest registers.
+
+Numba's loop vectoriser must assume that arrays overlap, so it keeps sums in memory and gives up on
+loops over many arrays. With explicit vectors the sums stay in registers.
+
+Numba's cache does not notice an edit to this file: delete `__pycache__` after one.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_FUSABLE = ("contract",)
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_lanes = _Lanes()
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    matrix_type = signature.args[0]
+    matrix = context.make_array(matrix_type)(context, builder, arguments[0])
+    first = cgutils.get_item_pointer(context, builder, matrix_type, matrix, list(arguments[1:3]))
+    return builder.bitcast(first, _FLOATS.as_pointer())
+
+
+def _is_matrix(matrix: Any) -> bool:
+    return isinstance(matrix, types.Array) and (matrix.dtype, matrix.ndim, matrix.layout) == (
+        types.float32,
+        2,
+        "C",
+    )
+
+
+@intrinsic
+def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """`matrix[row, column : column + LANES]`, with no bounds check."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return (_lanes(matrix, types.intp, types.intp), generate) if _is_matrix(matrix) else None
+
+
+@intrinsic
+def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
+    """`matrix[row, column : column + LANES] = value`, with no bounds check."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[3], _address(context, builder, signature, arguments), align=4)
+        return context.get_dummy_value()
+
+    return (types.void(matrix, types.intp, types.intp, _lanes), generate) if _is_matrix(matrix) else None
+
+
+@intrinsic
+def splat(_: Any, number: Any) -> Any:
+    """The number in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_FLOATS(ir.Undefined), arguments[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, _INTEGERS([0] * LANES))
+
+    return _lanes(types.float32), generate
+
+
+@intrinsic
+def sum_lanes(_: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (value,) = arguments
+        for distance in (8, 4, 2, 1):
+            swapped = _INTEGERS([lane ^ distance for lane in range(LANES)])
+            value = builder.fadd(value, builder.shuffle_vector(value, value, swapped))
+        return builder.extract_element(value, ir.IntType(32)(0))
+
+    return types.float32(_lanes), generate
+
+
+@intrinsic
+def exp2(_: Any, exponent: Any) -> Any:
+    """2 ** exponent within 3e-7 relative; it saturates at 2 ** -126, overflows to infinity and keeps NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def constant(number: float) -> Any:
+            return _FLOATS([number] * LANES)
+
+        (value,) = arguments
+        for beyond, limit in (("<", constant(-126.0)), (">", constant(128.0))):
+            value = builder.select(builder.fcmp_ordered(beyond, value, limit), limit, value)
+        # Adding 1.5 · 2²³ rounds to an integer and leaves it in the low bits, here with float32's bias.
+        rounder = constant(1.5 * 2**23 + 127)
+        shifted = builder.fadd(value, rounder)
+        fraction = builder.fsub(value, builder.fsub(shifted, rounder))
+        whole = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS([23] * LANES))
+        highest, *others = (math.log(2) ** k / math.factorial(k) for k in range(6, -1, -1))
+        series = constant(highest)
+        for coefficient in others:
+            product = builder.fmul(series, fraction, flags=_FUSABLE)
+            series = builder.fadd(product, constant(coefficient), flags=_FUSABLE)
+        return builder.fmul(series, builder.bitcast(whole, _FLOATS))
+
+    return _lanes(_lanes), generate
+
+
+def _define(operators: tuple[Callable[..., Any], ...], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments, flags=_FUSABLE)
+
+        return _lanes(_lanes, _lanes), generate
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202 (Numba compares signatures)
+        return (lambda left, right: apply(left, right)) if left == right == _lanes else None
+
+    for function in operators:
+        overload(function)(choose)
+
+
+_define((operator.add, operator.iadd), "fadd")
+_define((operator.sub,), "fsub")
+_define((operator.mul,), "fmul")

@@ -1,0 +1,67 @@
+"""ReLU and dropout in one pass, with no stored mask."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from supernorm.compiled import kernel
+from supernorm.nn.kernels.dispatch import array, fuses, in_parallel
+
+Array = np.ndarray
+u32 = np.uint32
+
+
+@kernel()
+def _forward(start: int, stop: int, values: Array, keys: Array, rate: float, output: Array) -> None:
+    """Each position's fate is a keyed hash of its index, so the mask does not depend on the threads."""
+    first_key, second_key = u32(keys[0] + start), u32(keys[1])
+    threshold, scale = u32(rate * 2.0**32), np.float32(1 / (1 - rate))
+    values, output = values[start:stop], output[start:stop]
+    for index in range(len(values)):
+        bits = u32(u32(index) + first_key)
+        bits = u32(u32(bits ^ (bits >> u32(16))) * u32(0x7FEB352D))
+        bits = u32(u32(bits ^ (bits >> u32(15)) ^ second_key) * u32(0x846CA68B))
+        bits = u32(u32(bits ^ (bits >> u32(16))) * u32(0x9E3779B1))
+        value = values[index]
+        output[index] = (np.float32(0) if value < 0 else value) * (scale if bits >= threshold else np.float32(0))
+
+
+@kernel()
+def _backward(start: int, stop: int, gradient: Array, kept: Array, rate: float, output: Array) -> None:
+    scale = np.float32(1 / (1 - rate))
+    gradient, kept, output = gradient[start:stop], kept[start:stop], output[start:stop]
+    for index in range(len(kept)):
+        output[index] = gradient[index] * (scale if kept[index] > 0 else np.float32(0))
+
+
+def _elementwise(function: Any, tensor: torch.Tensor, other: Array, rate: float) -> torch.Tensor:
+    output, count = tensor.new_empty(tensor.shape), tensor.numel()
+    in_parallel(function, count, count // 2, array(tensor).ravel(), other.ravel(), rate, output.numpy().ravel())
+    return output
+
+
+class _ReluDropout(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, features: torch.Tensor, rate: float) -> torch.Tensor:
+        output = _elementwise(_forward, features, torch.randint(2**32, (2,), device="cpu").numpy(), rate)
+        context.save_for_backward(output)
+        context.rate = rate
+        return output
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        (output,) = context.saved_tensors
+        if torch.is_grad_enabled():
+            return gradient * (output > 0) / (1 - context.rate), None
+        return _elementwise(_backward, gradient, array(output), context.rate), None
+
+
+def relu_dropout(features: torch.Tensor, rate: float, training: bool) -> torch.Tensor:
+    """`dropout(relu(features), rate, training)`, seeded by torch's generator."""
+    if not training or rate == 0:
+        return functional.relu(features)
+    if fuses(features):
+        return _ReluDropout.apply(features, rate)
+    return functional.dropout(functional.relu(features), rate)

@@ -1,0 +1,121 @@
+"""A fixed sparse matrix times dense features."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import torch
+
+from supernorm.compiled import kernel
+from supernorm.nn.kernels.dispatch import array, in_parallel, new_rows
+
+Array = np.ndarray
+_NO_TERM = np.empty(0, np.float32)
+
+
+@kernel()
+def group_by(keys: Array, count: int) -> tuple[Array, Array]:
+    """A stable counting sort: where each key's entries start, and the entries in that order."""
+    starts = np.zeros(count + 2, np.int64)
+    for key in keys:
+        starts[key + 2] += 1
+    for key in range(count):
+        starts[key + 2] += starts[key + 1]
+    order = np.empty(len(keys), np.int64)
+    for entry in range(len(keys)):
+        order[starts[keys[entry] + 1]] = entry
+        starts[keys[entry] + 1] += 1
+    return starts[:-1], order
+
+
+@kernel(fastmath={"contract"})
+def _multiply(
+    start: int,
+    stop: int,
+    starts: Array,
+    columns: Array,
+    values: Array,
+    diagonal: Array,
+    bias_scale: Array,
+    bias: Array,
+    dense: Array,
+    output: Array,
+) -> None:
+    width = dense.shape[1]
+    for row in range(start, stop):
+        scale = bias_scale[row] if len(bias_scale) else np.float32(1)
+        if len(diagonal):
+            own = diagonal[row]
+            for j in range(width):
+                output[row, j] = scale * bias[j] + own * dense[row, j]
+        else:
+            for j in range(width):
+                output[row, j] = scale * bias[j]
+        for entry in range(starts[row], starts[row + 1]):
+            column, value = np.uint32(columns[entry]), values[entry]
+            for j in range(width):
+                output[row, j] += value * dense[column, j]
+
+
+class SparseMatrix:
+    """A float32 matrix given by its entries (repeats add up) and, if it is square, a `diagonal` on top."""
+
+    def __init__(
+        self, rows: Array, columns: Array, values: Array, shape: tuple[int, int], diagonal: Array = _NO_TERM
+    ) -> None:
+        self.shape = shape
+        self._entries = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False), values
+        self._diagonal = diagonal
+
+    def _compressed(self, axis: int) -> tuple[Array, Array, Array]:
+        starts, order = group_by(self._entries[axis], self.shape[axis])
+        return starts, self._entries[1 - axis][order], self._entries[2][order]
+
+    @functools.cached_property
+    def _by_row(self) -> tuple[Array, Array, Array]:
+        return self._compressed(0)
+
+    @functools.cached_property
+    def _by_column(self) -> tuple[Array, Array, Array]:
+        return self._compressed(1)
+
+    def times(
+        self, dense: torch.Tensor, bias: torch.Tensor | None = None, bias_scale: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """`self @ dense + bias_scale[:, None] * bias`, differentiable in `dense` and `bias`."""
+        if len(dense) != self.shape[1]:
+            raise ValueError(f"Expected {self.shape[1]} rows of features, got {len(dense)}.")
+        return _Product.apply(self, False, dense, bias, bias_scale)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any,
+        matrix: SparseMatrix,
+        transposed: bool,
+        dense: torch.Tensor,
+        bias: torch.Tensor | None,
+        bias_scale: torch.Tensor | None,
+    ) -> torch.Tensor:
+        context.kept = matrix, transposed, bias_scale
+        rows, width = matrix.shape[transposed], dense.shape[1]
+        starts, columns, values = matrix._by_column if transposed else matrix._by_row
+        output = new_rows(rows, width)
+        in_parallel(
+            *(_multiply, rows, (rows + len(values) // 4) * width, starts, columns, values, matrix._diagonal),
+            _NO_TERM if bias_scale is None else array(bias_scale),
+            np.zeros(width, np.float32) if bias is None else array(bias),
+            *(array(dense), output.numpy()),
+        )
+        return output
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        matrix, transposed, bias_scale = context.kept
+        dense_gradient = bias_gradient = None
+        if context.needs_input_grad[2]:
+            dense_gradient = _Product.apply(matrix, not transposed, gradient, None, None)
+        if context.needs_input_grad[3]:
+            bias_gradient = gradient.sum(0) if bias_scale is None else bias_scale @ gradient
+        return None, None, dense_gradient, bias_gradient, None

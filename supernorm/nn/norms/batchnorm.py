@@ -1,0 +1,23 @@
+"""BatchNorm (Ioffe and Szegedy, 2015)."""
+
+import dgl
+import torch
+from torch import nn
+from torch.nn import functional
+
+
+class BatchNorm(nn.Module):
+    """`torch.nn.BatchNorm1d` over all nodes of the batch.
+
+    A training batch of one node uses the running statistics and leaves them as they are.
+    """
+
+    def __init__(self, width: int, momentum: float = 0.1, affine: bool = True) -> None:
+        super().__init__()
+        self.plain = nn.BatchNorm1d(width, momentum=momentum, affine=affine)
+
+    def forward(self, graph: dgl.DGLGraph, features: torch.Tensor) -> torch.Tensor:
+        plain = self.plain
+        if len(features) > 1:
+            return plain(features)
+        return functional.batch_norm(features, plain.running_mean, plain.running_var, plain.weight, plain.bias)

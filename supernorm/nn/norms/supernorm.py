@@ -1,0 +1,163 @@
+"""The SuperNorm layer."""
+
+import math
+import numbers
+
+import dgl
+import torch
+from torch import nn
+from torch.nn import functional
+
+from supernorm.errors import InputError
+from supernorm.factors.scalings import scalings
+from supernorm.factors.segments import require_graph
+from supernorm.nn import formula
+from supernorm.nn.formula import Statistics, Weights
+from supernorm.nn.kernels.dispatch import checked_backend, fuses
+from supernorm.nn.kernels.supernorm import fused_supernorm
+
+
+class SuperNorm(nn.Module):
+    """BatchNorm with each node's subgraph factor ξ embedded before and after it (the paper's Section 3.2).
+
+    For node i of graph g, with c = ξ² / Σ_g ξ and e = c / Σ_g c:
+
+        x_i = h_i + w_RC · c_i · mean_g(h)               calibration
+        y_i = BatchNorm(x)_i · (γ + e_i^w_RE) / 2 + β    enhancement; BatchNorm(x)_i · e_i^w_RE without affine
+
+    γ, β, w_RC and w_RE are `weight`, `bias`, `calibration_weight` and `enhancement_weight`. ξ is the node
+    field `subgraph_factor` that `AddSubgraphFactors` adds; a graph without it gets the default factors,
+    computed once for all layers. Training standardises by the batch, evaluation by the running
+    statistics, and so does a training batch of one node, which leaves them as they are.
+
+    Args:
+        num_features, eps, momentum, affine, track_running_stats: as in `torch.nn.BatchNorm1d`.
+        calibration, enhancement: False leaves out that weight, as if it were 0.
+        node_norm: first standardise each node over its channels. The paper does not mention this step;
+            the authors' code applies it on node and link tasks.
+        calibration_std: w_RC starts from N(0, calibration_std²). The authors start it at 0, where
+            nodes with equal features give no gradient.
+        backend: `dgl` serves every device and dtype, `fused` is a float32 CPU kernel, `auto` picks.
+
+    Shape:
+        `forward(graph, features)` maps (N, C) to (N, C). N counts a block's destination nodes.
+    """
+
+    running_mean: torch.Tensor | None
+    running_var: torch.Tensor | None
+    num_batches_tracked: torch.Tensor | None
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        *,
+        calibration: bool = True,
+        enhancement: bool = True,
+        node_norm: bool = False,
+        calibration_std: float = 1e-3,
+        backend: str = "auto",
+    ) -> None:
+        super().__init__()
+        if not isinstance(num_features, numbers.Integral) or num_features < 1:
+            raise InputError(f"num_features must be a positive integer, got {num_features!r}.")
+        if not 0 < eps < math.inf:
+            raise InputError(f"eps must be positive, got {eps!r}.")
+        if momentum is not None and not 0 <= momentum <= 1:
+            raise InputError(f"momentum must be None or lie between 0 and 1, got {momentum!r}.")
+        if not 0 <= calibration_std < math.inf:
+            raise InputError(f"calibration_std must be 0 or more, got {calibration_std!r}.")
+        self.num_features = num_features
+        self.eps = eps
+        self.momentum = momentum
+        self.affine = affine
+        self.track_running_stats = track_running_stats
+        self.calibration = calibration
+        self.enhancement = enhancement
+        self.node_norm = node_norm
+        self.calibration_std = calibration_std
+        self.backend = checked_backend(backend)
+
+        def vector(wanted: bool) -> nn.Parameter | None:
+            return nn.Parameter(torch.empty(num_features)) if wanted else None
+
+        self.weight, self.bias = vector(affine), vector(affine)
+        self.calibration_weight, self.enhancement_weight = vector(calibration), vector(enhancement)
+        self.register_buffer("running_mean", torch.empty(num_features) if track_running_stats else None)
+        self.register_buffer("running_var", torch.empty(num_features) if track_running_stats else None)
+        self.register_buffer("num_batches_tracked", torch.tensor(0) if track_running_stats else None)
+        self.reset_parameters()
+
+    def reset_running_stats(self) -> None:
+        for buffer, value in ((self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0)):
+            if buffer is not None:
+                buffer.fill_(value)
+
+    def reset_parameters(self) -> None:
+        """γ = 1, β = 0, w_RE = 0 and w_RC ~ N(0, calibration_std²)."""
+        self.reset_running_stats()
+        for parameter, value in ((self.weight, 1), (self.bias, 0), (self.enhancement_weight, 0)):
+            if parameter is not None:
+                nn.init.constant_(parameter, value)
+        if self.calibration_weight is not None:
+            nn.init.normal_(self.calibration_weight, std=self.calibration_std)
+
+    def forward(self, graph: dgl.DGLGraph, features: torch.Tensor) -> torch.Tensor:
+        self._check(graph, features)
+        if len(features) == 0:
+            return features.clone()
+        dtype = torch.promote_types(features.dtype, torch.float32)
+        with torch.autocast(features.device.type, enabled=False):
+            hidden = features.to(dtype)
+            if self.node_norm:
+                hidden = functional.layer_norm(hidden, (self.num_features,), eps=1e-5)
+            vectors = self.weight, self.bias, self.calibration_weight, self.enhancement_weight
+            weights = Weights(*(vector if vector is None else vector.to(dtype) for vector in vectors))
+            statistics = self._statistics(len(hidden), dtype)
+            if fuses(hidden, self.backend):
+                hidden = fused_supernorm(graph, hidden, weights, statistics)
+            else:
+                hidden = formula.supernorm(hidden, scalings(graph), weights, statistics)
+        if statistics.from_batch:
+            self._count_batch(statistics)
+        return hidden.to(features.dtype)
+
+    def _check(self, graph: dgl.DGLGraph, features: torch.Tensor) -> None:
+        require_graph(graph)
+        if not isinstance(features, torch.Tensor) or not features.is_floating_point():
+            found = getattr(features, "dtype", type(features).__name__)
+            raise InputError(f"Expected the features as a floating-point tensor, got {found}.")
+        expected = (graph.num_dst_nodes(), self.num_features)
+        if features.shape != expected:
+            raise InputError(
+                f"Expected features of shape {expected}, one row per {'destination ' * graph.is_block}node, "
+                f"got {tuple(features.shape)}."
+            )
+        devices = {graph.device, features.device}
+        devices.update(t.device for t in (self.weight, self.calibration_weight, self.running_mean) if t is not None)
+        if len(devices) > 1:
+            raise InputError(
+                f"The layer, the graph and the features are on {' and '.join(sorted(map(str, devices)))}. "
+                "Move all three to one device with .to(device)."
+            )
+
+    def _statistics(self, rows: int, dtype: torch.dtype) -> Statistics:
+        if self.running_mean is None or self.running_var is None or self.num_batches_tracked is None:
+            return Statistics(None, None, True, 0.0, self.eps)
+        momentum = 1 / (int(self.num_batches_tracked) + 1) if self.momentum is None else self.momentum
+        mean, variance = self.running_mean.to(dtype), self.running_var.to(dtype)
+        return Statistics(mean, variance, self.training and rows > 1, momentum, self.eps)
+
+    def _count_batch(self, statistics: Statistics) -> None:
+        if self.num_batches_tracked is not None:
+            self.num_batches_tracked.add_(1)
+        for buffer, updated in ((self.running_mean, statistics.mean), (self.running_var, statistics.variance)):
+            if buffer is not None and updated is not None and updated is not buffer:  # another dtype
+                buffer.copy_(updated)
+
+    def extra_repr(self) -> str:
+        names = "eps momentum affine track_running_stats calibration enhancement node_norm backend".split()
+        return ", ".join([str(self.num_features), *(f"{name}={getattr(self, name)!r}" for name in names)])

@@ -1,0 +1,1 @@
+"""Run identities, the record store, experiments and sweeps. Only `execution` and `measuring` load torch."""

@@ -1,0 +1,128 @@
+"""Takes one run from its settings, or its checkpoint, to its record."""
+
+import contextlib
+import logging
+import math
+import time
+import traceback
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from supernorm.data import catalog, fingerprint
+from supernorm.errors import DataUnavailableError, StorageError, SuperNormError
+from supernorm.runs import environment
+from supernorm.runs.identity import canonical, identity, label
+from supernorm.runs.monitors import monitor
+from supernorm.runs.records import RunRecord
+from supernorm.runs.store import Store
+from supernorm.settings import RunOptions, RunSpec
+from supernorm.storage import explained
+from supernorm.training import checkpoint, inspection
+from supernorm.training.loop import Trainer
+from supernorm.training.tasks import build_task
+
+log = logging.getLogger(__name__)
+
+
+def execute(
+    spec: RunSpec,
+    options: RunOptions,
+    store: Store,
+    device: torch.device,
+    should_stop: Callable[[], bool] = lambda: False,
+    bar: bool = True,
+) -> RunRecord | None:
+    """Trains and stores the record, a failed one if need be. The caller holds the run's claim.
+
+    Returns None if `should_stop` ended it early, with a checkpoint to resume from.
+    """
+    name, spec = label(spec), canonical(spec)
+    path = store.checkpoint_path(identity(spec), options.keep)
+    fields: dict[str, Any] = {
+        "identity": identity(spec),
+        "config": spec.model_dump(),
+        "metric": catalog.facts(spec.dataset.name).metric,
+        "environment": environment.describe(device, options.backend),
+    }
+    try:
+        splits = ("valid", "train", "test") if "curves" in options.keep else ("valid",)
+        trainer = Trainer(build_task(spec, device), options.backend, splits)
+        _resume(trainer, path, name)
+        saved_at = time.monotonic()
+        with monitor(spec, options, trainer.state.history.epochs, bar) as report:
+            for values in trainer.epochs():
+                report(trainer.state.history.epochs, values)
+                stopping = should_stop()
+                if stopping or time.monotonic() - saved_at >= options.checkpoint_seconds:
+                    checkpoint.save(trainer.state, path)
+                    saved_at = time.monotonic()
+                if stopping:
+                    return None
+        fields |= _outcome(trainer) | _extras(trainer, options, store)
+    except (StorageError, DataUnavailableError):
+        raise  # no fault of the run's
+    except Exception as error:
+        message = str(error) if isinstance(error, SuperNormError) else f"{type(error).__name__}: {error}"
+        fields |= {"status": "failed", "error": message, "traceback": traceback.format_exc()}
+    record = RunRecord(**fields)
+    store.runs.add(record, name)
+    if record.status != "failed":
+        with contextlib.suppress(OSError):
+            for leftover in [path, *path.parent.glob(f".{path.name}.*.partial")]:
+                leftover.unlink(missing_ok=True)
+    return record
+
+
+def _resume(trainer: Trainer, path: Path, name: str) -> None:
+    if not path.exists():
+        return
+    try:
+        checkpoint.restore(trainer.state, path)
+        log.info("%s resumes at epoch %d.", name, trainer.state.history.epochs)
+    except checkpoint.DamagedCheckpointError as error:
+        log.warning("%s It is kept with the suffix .damaged, and %s starts afresh.", error, name)
+        with explained(path):
+            path.replace(path.with_suffix(".damaged"))
+
+
+def _rounded(values: Iterable[float]) -> list[float]:
+    return [float(f"{value:.5g}") for value in values]
+
+
+def _outcome(trainer: Trainer) -> dict[str, Any]:
+    history, task, test = trainer.state.history, trainer.task, trainer.test_best()
+    fields = {
+        "status": "diverged" if trainer.diverged else "finished",
+        "fingerprint": fingerprint(task.dataset),
+        "provenance": task.dataset.provenance,
+        "epochs": history.epochs,
+        "parameters": sum(parameter.numel() for parameter in trainer.network.parameters()),
+        "tasks_scored": task.tasks_scored,
+        "skipped_batches": history.skipped_batches,
+        "curves": {name: _rounded(values) for name, values in history.curves.items()},
+    }
+    if test is None or history.best_epoch is None:
+        return fields
+    fields |= {name: history.curves[name][history.best_epoch] for name in ("valid", "valid_loss")}
+    fields["train_seconds_per_epoch"], fields["eval_seconds_per_epoch"] = _rounded(
+        seconds / history.epochs for seconds in (history.train_seconds, history.eval_seconds)
+    )
+    if math.isnan(test.metric):  # finite on the validation split, NaN on the test split
+        return fields | {"status": "diverged", "best_epoch": history.best_epoch}
+    return fields | {"best_epoch": history.best_epoch, "test": test.metric, "test_loss": test.loss}
+
+
+def _extras(trainer: Trainer, options: RunOptions, store: Store) -> dict[str, Any]:
+    """Distances and weights cost next to nothing, so every run that has them keeps them."""
+    fields: dict[str, Any] = {"kept": sorted({*options.keep, "distances", "weights"})}
+    if trainer.state.history.best_epoch is None:
+        return fields
+    fields["weights"] = {name: _rounded(means) for name, means in inspection.layer_weights(trainer.network).items()}
+    if (embedded := inspection.node_embeddings(trainer.task, trainer.network)) is not None:
+        fields["distances"] = inspection.class_distances(*embedded)
+        if "embeddings" in options.keep:
+            fields["embeddings"] = store.add_embeddings(identity(trainer.task.spec), *embedded)
+    return fields

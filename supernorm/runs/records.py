@@ -1,0 +1,54 @@
+"""The two kinds of stored record. `docs/results.md` describes their fields."""
+
+from datetime import datetime, timezone
+from typing import Any, Literal
+
+import pydantic
+from pydantic import AwareDatetime, Field
+
+FORMAT = 1
+
+
+class Record(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="allow")
+
+    format: int = FORMAT
+    identity: str
+    written_at: AwareDatetime = Field(default_factory=lambda: datetime.now(timezone.utc))
+    environment: dict[str, Any] = {}
+    fingerprint: str = ""
+    provenance: str = ""
+
+
+class RunRecord(Record):
+    status: Literal["finished", "diverged", "failed"]
+    config: dict[str, Any]
+    metric: str
+    valid: float | None = None
+    test: float | None = None
+    valid_loss: float | None = None
+    test_loss: float | None = None
+    best_epoch: int | None = None
+    epochs: int = 0
+    train_seconds_per_epoch: float | None = None
+    eval_seconds_per_epoch: float | None = None
+    parameters: int | None = None
+    tasks_scored: dict[str, int] = {}
+    skipped_batches: int = 0
+    kept: list[str] = []
+    distances: dict[str, float | None] = {}
+    weights: dict[str, list[float | None]] = {}
+    embeddings: str = ""
+    error: str = ""
+    traceback: str = ""
+    curves: dict[str, list[float | None]] = {}
+
+    @property
+    def seconds(self) -> float:
+        return self.epochs * ((self.train_seconds_per_epoch or 0) + (self.eval_seconds_per_epoch or 0))
+
+
+class Measurement(Record):
+    kind: str
+    subject: dict[str, Any]
+    values: dict[str, Any]

@@ -1,0 +1,36 @@
+"""What the figures read from a trained network."""
+
+import numpy as np
+import torch
+
+from supernorm.nn import SuperNorm
+from supernorm.nn.networks import Network
+from supernorm.training.tasks.base import Task
+from supernorm.training.tasks.node import NodeTask
+
+
+@torch.no_grad()
+def node_embeddings(task: Task, network: Network) -> tuple[np.ndarray, np.ndarray] | None:
+    """The head's input and the class of every node, for node classification."""
+    if not isinstance(task, NodeTask) or task.dataset.metric != "accuracy":
+        return None
+    return network.eval().embed(*task.batch).cpu().numpy(), task.host_labels
+
+
+def class_distances(embeddings: np.ndarray, classes: np.ndarray) -> dict[str, float]:
+    """Mean squared distances between rows of unit length: `intra` within classes, `inter` between them."""
+    rows = embeddings.astype(np.float64)
+    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
+    members = [rows[classes == label] for label in np.unique(classes)]
+    centres = np.stack([group.mean(0) for group in members])
+    squares = np.array([np.square(group).sum(1).mean() for group in members])
+    distances = np.maximum(squares[:, None] + squares - 2 * centres @ centres.T, 0)
+    between = distances[np.triu_indices(len(members), 1)]
+    return {"intra": float(distances.diagonal().mean()), "inter": float(between.mean())}
+
+
+def layer_weights(network: Network) -> dict[str, list[float]]:
+    """Per block, the signed mean of SuperNorm's two weight vectors. A part that is left out counts as 0."""
+    norms = [norm for norm in network.blocks.norms if isinstance(norm, SuperNorm)]
+    parts = {"calibration": [n.calibration_weight for n in norms], "enhancement": [n.enhancement_weight for n in norms]}
+    return {name: [0.0 if v is None else v.mean().item() for v in vectors] for name, vectors in parts.items() if norms}

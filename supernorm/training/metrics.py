@@ -1,0 +1,55 @@
+"""Losses and metrics. Metrics take whole splits, and rank logits rather than probabilities."""
+
+import numpy as np
+import scipy.stats
+import torch
+from torch.nn import functional
+
+from supernorm.errors import DataError
+
+
+def loss(metric: str, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    """The loss that goes with `metric`: its mean over the labels that are not NaN, or 0 without any."""
+    if metric == "accuracy":
+        return functional.cross_entropy(outputs, labels)
+    known = ~labels.isnan()
+    functions = {"rocauc": functional.binary_cross_entropy_with_logits, "mae": functional.l1_loss}
+    # NaN is replaced before the loss: masking afterwards would leave it in the gradient.
+    losses = functions.get(metric, functional.mse_loss)(outputs, labels.nan_to_num(), reduction="none")
+    return (losses * known).sum() / known.sum().clamp(min=1)
+
+
+def scorable_tasks(labels: np.ndarray) -> np.ndarray:
+    """Which columns hold both classes, so that they have a ROC-AUC."""
+    return (labels == 1).any(0) & (labels == 0).any(0)
+
+
+def rocauc(outputs: np.ndarray, labels: np.ndarray) -> float:
+    """The mean over the scorable tasks, from rank sums (Mann-Whitney), all tasks in one pass."""
+    scorable = scorable_tasks(labels)
+    outputs, labels = outputs.T[scorable], labels.T[scorable]
+    ranks = scipy.stats.rankdata(np.where(np.isnan(labels), np.inf, outputs), axis=1)  # unlabelled rank last
+    positives, negatives = (labels == 1).sum(1), (labels == 0).sum(1)
+    wins = (ranks * (labels == 1)).sum(1, dtype=np.float64) - positives * (positives + 1) / 2
+    return float(np.mean(wins / (positives * negatives)))
+
+
+def score(metric: str, outputs: np.ndarray, labels: np.ndarray) -> float:
+    """NaN if any output is not finite."""
+    if not np.isfinite(outputs).all():
+        return float("nan")
+    if metric == "accuracy":
+        return float(np.mean(outputs.argmax(1) == labels))
+    if metric == "rocauc":
+        return rocauc(outputs, labels)
+    errors = outputs.astype(np.float64) - labels
+    return float(np.mean(np.nanmean(np.abs(errors), 0) if metric == "mae" else np.nanmean(errors**2, 0) ** 0.5))
+
+
+def hits(rank: int, positive: np.ndarray, negative: np.ndarray) -> float:
+    """The share of positives above the `rank`-th best negative; NaN if any score is not finite."""
+    if len(negative) < rank:
+        raise DataError(f"Hits@{rank} needs at least {rank} negative pairs, got {len(negative)}. Use more data.")
+    if not (np.isfinite(positive).all() and np.isfinite(negative).all()):
+        return float("nan")
+    return float(np.mean(positive > np.partition(negative, -rank)[-rank]))

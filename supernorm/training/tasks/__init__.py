@@ -1,0 +1,16 @@
+"""The graph, node and link tasks."""
+
+import torch
+
+from supernorm.data.prepared import dataset_of
+from supernorm.settings import RunSpec
+from supernorm.training.tasks.base import Task
+from supernorm.training.tasks.graph import GraphTask
+from supernorm.training.tasks.link import LinkTask
+from supernorm.training.tasks.node import NodeTask
+
+
+def build_task(spec: RunSpec, device: torch.device) -> Task:
+    dataset = dataset_of(spec.dataset)
+    kinds: dict[str, type[Task]] = {"graph": GraphTask, "node": NodeTask, "link": LinkTask}
+    return kinds[dataset.task](dataset, spec, device)

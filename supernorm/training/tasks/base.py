@@ -1,0 +1,90 @@
+"""What the loop asks of a task."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from supernorm.data.batching import PackedGraphs
+from supernorm.data.dataset import Dataset
+from supernorm.data.prepared import fields_of
+from supernorm.errors import DataError
+from supernorm.nn.convolutions.gin import CLIQUE_CODES
+from supernorm.nn.networks import Network, Sizes
+from supernorm.settings import RunSpec
+from supernorm.training import metrics
+
+
+class Score(NamedTuple):
+    metric: float
+    loss: float
+
+
+class Task:
+    """A dataset on a device, with its network, batches, loss and metric."""
+
+    def __init__(self, dataset: Dataset, spec: RunSpec, device: torch.device) -> None:
+        self.dataset = dataset
+        self.spec = spec
+        self.device = device
+        self.tasks_scored = _tasks_scored(dataset)
+        node_fields, edge_fields = fields_of(dataset, spec)
+        self.packed = PackedGraphs(dataset, node_fields, edge_fields, device)
+        self.sizes = Sizes(
+            outputs=dataset.outputs,
+            features=0 if dataset.node_features is None else dataset.node_features.shape[1],
+            nodes=dataset.num_nodes,
+            node_vocabulary=dataset.node_vocabulary,
+            edge_vocabulary=dataset.edge_vocabulary,
+            clique_codes=node_fields[CLIQUE_CODES].shape[1] if CLIQUE_CODES in node_fields else 0,
+        )
+
+    def build_network(self, backend: str) -> Network:
+        """A fresh network on the CPU, so that a seed gives the same start on every device."""
+        raise NotImplementedError
+
+    def losses(self, network: Network, random: np.random.Generator) -> Iterator[tuple[torch.Tensor | None, int]]:
+        """One epoch's training batches as (loss, size). The loss is None for a batch without labels."""
+        raise NotImplementedError
+
+    def evaluate(self, network: Network, splits: Sequence[str], random: np.random.Generator) -> list[Score]:
+        raise NotImplementedError
+
+    def clip_gradients(self, network: Network) -> None:
+        """Runs between the backward pass and the optimiser's step."""
+
+
+class LabelledTask(Task):
+    """A task with one row of labels per graph or node."""
+
+    def __init__(self, dataset: Dataset, spec: RunSpec, device: torch.device) -> None:
+        super().__init__(dataset, spec, device)
+        assert dataset.labels is not None
+        self.host_labels = dataset.labels
+        self.labels = self.packed.tensor(dataset.labels)
+
+    def loss(self, outputs: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        return metrics.loss(self.dataset.metric, outputs, self.labels.index_select(0, rows))
+
+    def score(self, split: str, outputs: torch.Tensor, loss: torch.Tensor) -> Score:
+        labels = self.host_labels[self.dataset.splits[split]]
+        return Score(metrics.score(self.dataset.metric, outputs.cpu().numpy(), labels), float(loss))
+
+
+def in_batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _tasks_scored(dataset: Dataset) -> dict[str, int]:
+    """How many tasks count towards each split's ROC-AUC. Fails before training where none does."""
+    if dataset.metric != "rocauc" or dataset.labels is None:
+        return {}
+    counts = {name: int(metrics.scorable_tasks(dataset.labels[rows]).sum()) for name, rows in dataset.splits.items()}
+    for name, count in counts.items():
+        if not count:
+            raise DataError(
+                f"No task of {dataset.name} has both classes in the {name} split, so ROC-AUC is undefined. "
+                "Use more data or another split."
+            )
+    return counts

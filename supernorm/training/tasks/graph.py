@@ -1,0 +1,42 @@
+"""Predicting a property of each graph."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+
+from supernorm.data.batching import Batch
+from supernorm.data.dataset import Dataset
+from supernorm.nn.networks import GraphNetwork, Network
+from supernorm.settings import RunSpec
+from supernorm.training.tasks.base import LabelledTask, Score, in_batches
+
+
+class GraphTask(LabelledTask):
+    def __init__(self, dataset: Dataset, spec: RunSpec, device: torch.device) -> None:
+        super().__init__(dataset, spec, device)
+        self._has_label = ~np.isnan(self.host_labels.reshape(dataset.num_graphs, -1)).all(1)
+        self._fixed: dict[str, list[tuple[Batch, torch.Tensor]]] = {}
+
+    def build_network(self, backend: str) -> Network:
+        return GraphNetwork(self.spec.model, self.spec.norm, self.sizes, backend)
+
+    def losses(self, network: Network, random: np.random.Generator) -> Iterator[tuple[torch.Tensor | None, int]]:
+        for graphs in in_batches(random.permutation(self.dataset.splits["train"]), self.spec.trainer.batch_size):
+            if self._has_label[graphs].any():
+                yield self.loss(network(*self.packed.batch(graphs)), self.packed.tensor(graphs)), len(graphs)
+            else:
+                yield None, len(graphs)
+
+    def evaluate(self, network: Network, splits: Sequence[str], random: np.random.Generator) -> list[Score]:
+        return [self._evaluate(network, split) for split in splits]
+
+    def _evaluate(self, network: Network, split: str) -> Score:
+        if split not in self._fixed:  # kept, and with them all that the layers derive from their graphs
+            batches = in_batches(self.dataset.splits[split], self.spec.trainer.batch_size)
+            self._fixed[split] = [(self.packed.batch(graphs), self.packed.tensor(graphs)) for graphs in batches]
+        outputs, losses = [], []
+        for batch, graphs in self._fixed[split]:
+            outputs.append(network(*batch))
+            losses.append(self.loss(outputs[-1], graphs) * len(graphs))
+        return self.score(split, torch.cat(outputs), torch.stack(losses).sum() / len(self.dataset.splits[split]))

@@ -1,0 +1,148 @@
+import dgl
+import pytest
+import scipy.sparse
+import torch
+from torch.nn import functional
+
+from supernorm.nn.convolutions import GAT, GCN, GIN, GSN, MLP, GraphSage, GraphSNN
+from supernorm.nn.kernels.sparse import SparseMatrix
+from supernorm.nn.norms import BatchNorm
+from tests.graphs import assert_all_close, noise, random_graph, undirected, unsettle, value_and_gradients
+
+
+def messy_graph(nodes=12, edges=20):
+    graph = random_graph(nodes, edges)
+    graph.edata["weight"], graph.edata["overlap"] = noise(2, edges).abs()
+    graph.ndata["clique_codes"] = noise(nodes, 3)
+    return graph
+
+
+def node_by_node(formula):
+    """`formula(layer, x, v, edges, degree, graph)` for every node; `edges` lists (edge id, source)."""
+
+    def reference(layer, graph, x):
+        source, target = (ends.tolist() for ends in graph.edges())
+        degree = [target.count(v) for v in range(len(x))]
+        edges = [[(e, u) for e, u in enumerate(source) if target[e] == v] for v in range(len(x))]
+        return torch.stack([formula(layer, x, v, edges[v], degree, graph) for v in range(len(x))])
+
+    return reference
+
+
+@node_by_node
+def gcn(layer, x, v, edges, d, graph):
+    matrix, b, w = layer.linear.weight, layer.linear.bias, graph.edata["weight"].double()
+    total = sum(w[e] * matrix @ x[u] / (max(d[u], 1) * d[v]) ** 0.5 for e, u in edges) + b
+    return total + layer.self_term * (matrix @ x[v] + b) / (d[v] + 1)
+
+
+@node_by_node
+def graphsage(layer, x, v, edges, d, graph):
+    mean = (sum((graph.edata["weight"][e] if layer.weighted else 1) * x[u] for e, u in edges) + x[v]) / (d[v] + 1)
+    return layer.linear(mean) + layer.self_term * layer.linear.weight @ x[v] / (d[v] + 1)
+
+
+@node_by_node
+def gat(layer, x, v, edges, d, graph):
+    z = (x @ layer.linear.weight.T).view(len(x), 2, -1)
+    total = layer.self_term * z[v] / (d[v] + 1)
+    if edges:
+        near = z[[u for _, u in edges]]
+        logits = (near * layer.source_attention).sum(-1) + (z[v] * layer.target_attention).sum(-1)
+        total = total + (functional.leaky_relu(logits, 0.2).softmax(0)[..., None] * near).sum(0)
+    return total.flatten() + layer.linear.bias
+
+
+def through_mlp(first):
+    def reference(layer, graph, x):
+        plain = layer.inner_norm.plain
+        hidden = functional.batch_norm(node_by_node(first)(layer, graph, x), None, None, plain.weight, plain.bias, True)
+        return layer.output(hidden.relu())
+
+    return reference
+
+
+@through_mlp
+def gin(layer, x, v, edges, d, graph):
+    return layer.linear(x[v] + sum(x[u] for _, u in edges))
+
+
+@through_mlp
+def gsn(layer, x, v, edges, d, graph):
+    joined = torch.cat([x[v] + sum(x[u] for _, u in edges), graph.ndata["clique_codes"][v]])
+    return torch.cat([layer.linear.weight, layer.code_linear.weight], 1) @ joined + layer.linear.bias
+
+
+@through_mlp
+def graphsnn(layer, x, v, edges, d, graph):
+    neighbours = sum((graph.edata["overlap"][e].double() + 1) * x[u] for e, u in edges)
+    return layer.linear(layer.own_weight * (1 + d[v]) * x[v] + neighbours)
+
+
+@through_mlp
+def mlp(layer, x, v, edges, d, graph):
+    return layer.linear(x[v])
+
+
+LAYERS = {
+    "gcn": (lambda backend: GCN(5, 6, backend=backend), gcn),
+    "gcn without self term": (lambda backend: GCN(5, 6, False, backend), gcn),
+    "graphsage": (lambda backend: GraphSage(5, 6, backend=backend), graphsage),
+    "graphsage, bare": (lambda backend: GraphSage(5, 6, False, False, backend), graphsage),
+    "gat": (lambda backend: GAT(5, 6, 2, backend=backend), gat),
+    "gat, heads of 16": (lambda backend: GAT(5, 32, 2, False, backend), gat),
+    "gin": (lambda backend: GIN(5, 6, backend), gin),
+    "gsn": (lambda backend: GSN(5, 6, 3, backend), gsn),
+    "graphsnn": (lambda backend: GraphSNN(5, 6, backend), graphsnn),
+    "mlp": (lambda backend: MLP(5, 6, BatchNorm(6)), mlp),
+}
+
+
+@pytest.mark.parametrize("graph", [messy_graph(), messy_graph().int(), messy_graph(12, 0)], ids=["messy", "int32", "bare"])
+@pytest.mark.parametrize(("backend", "dtype", "tolerance"), [("dgl", torch.float64, 1e-10), ("fused", torch.float32, 2e-5)])
+@pytest.mark.parametrize("name", LAYERS)
+def test_matches_a_loop_over_its_formula(name, backend, dtype, tolerance, graph):
+    torch.manual_seed(0)
+    build, reference = LAYERS[name]
+    layer, features = unsettle(build(backend)).to(dtype), noise(12, 5)
+    found = value_and_gradients(lambda x: layer(graph, x), features.to(dtype), list(layer.parameters()))
+    layer.double()
+    expected = value_and_gradients(lambda x: reference(layer, graph, x), features.double(), list(layer.parameters()))
+    assert_all_close(found, expected, tolerance)
+
+
+def test_without_the_self_term_they_are_dgls_own_layers():
+    graph, features = undirected([(0, 1), (1, 2), (2, 0), (2, 3)], 4), noise(4, 5)
+    ours, theirs = unsettle(GCN(5, 6, self_term=False)), dgl.nn.GraphConv(5, 6)
+    theirs.load_state_dict({"weight": ours.linear.weight.T, "bias": ours.linear.bias})
+    torch.testing.assert_close(ours(graph, features), theirs(graph, features))
+
+    ours, theirs = unsettle(GraphSage(5, 6, self_term=False)), dgl.nn.SAGEConv(5, 6, "gcn")
+    theirs.load_state_dict({"fc_neigh.weight": ours.linear.weight, "bias": ours.linear.bias})
+    torch.testing.assert_close(ours(graph, features), theirs(graph, features))
+
+    ours, theirs = unsettle(GAT(5, 6, 2, self_term=False)), dgl.nn.GATConv(5, 3, 2)
+    attention = {"attn_l": ours.source_attention, "attn_r": ours.target_attention}
+    theirs.load_state_dict({"fc.weight": ours.linear.weight, "bias": ours.linear.bias, **attention})
+    torch.testing.assert_close(ours(graph, features), theirs(graph, features).flatten(1))
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_sparse_features_act_as_dense_ones(name):
+    graph, layer = messy_graph(), LAYERS[name][0]("auto")
+    dense = noise(12, 5).relu()
+    entries = scipy.sparse.coo_matrix(dense.numpy())
+    sparse = SparseMatrix(entries.row, entries.col, entries.data, entries.shape)
+    found, expected = (
+        value_and_gradients(lambda _, x=x: layer(graph, x), dense, list(layer.parameters())) for x in (sparse, dense)
+    )
+    assert_all_close(found, expected, 2e-5)
+
+
+@pytest.mark.parametrize("name", ["gcn", "gat, heads of 16"])
+def test_threads_do_not_change_the_kernels_results(name, two_threads):
+    graph, features = messy_graph(30_000, 60_000), noise(30_000, 5)
+    fused, plain = LAYERS[name][0]("fused"), LAYERS[name][0]("dgl")
+    plain.load_state_dict(fused.state_dict())
+    found, expected = (value_and_gradients(lambda x, f=f: f(graph, x), features, []) for f in (fused, plain))
+    assert_all_close(found, expected, 2e-5)

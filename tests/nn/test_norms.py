@@ -1,0 +1,113 @@
+import copy
+import typing
+
+import dgl
+import pytest
+import torch
+
+from supernorm.nn.norms import build_norm
+from supernorm.settings import NormSettings
+from tests.graphs import assert_all_close, noise, random_graph, uneven_batch, unsettle, value_and_gradients
+
+NORMS = typing.get_args(NormSettings.model_fields["name"].annotation)
+
+
+def standard(h, axis=0, eps=1e-5):
+    return (h - h.mean(axis, keepdim=True)) / (h.var(axis, unbiased=False, keepdim=True) + eps).sqrt()
+
+
+def each_graph(graph, h, function):
+    return torch.cat([function(part) for part in h.split(graph.batch_num_nodes().tolist())])
+
+
+def batchnorm(norm, graph, h):
+    return standard(h) * norm.plain.weight + norm.plain.bias
+
+
+def graphnorm(norm, graph, h):
+    def one(part):
+        shifted = part - norm.mean_scale * part.mean(0)
+        return norm.weight * shifted / (shifted.square().mean(0) + 1e-6).sqrt() + norm.bias
+
+    return each_graph(graph, h, one)
+
+
+def unitynorm(norm, graph, h):
+    whole = each_graph(graph, h, lambda part: (part - part.mean(0)) / ((part.std(0) if len(part) > 1 else 0) + 1e-5))
+    source, target = graph.edges()
+    near = [torch.cat([h[v], h[source[target == v]].flatten()]) for v in range(len(h))]
+    adjacent = torch.stack([(row - values.mean()) / (values.std() + 1e-5) for row, values in zip(h, near, strict=True)])
+    parts = torch.stack([standard(h), standard(h, 1), whole, adjacent])
+    return norm.weight * (parts * (norm.mixture / norm.mixture.sum(0))[:, None]).sum(0) + norm.bias
+
+
+def groupnorm(norm, graph, h):
+    shares = norm.assignment(h).softmax(1)
+    weights, biases = (vector.view(3, -1) for vector in norm.batch_norm.plain.parameters())
+    return h + 0.2 * sum(standard(shares[:, [g]] * h) * weights[g] + biases[g] for g in range(3))
+
+
+def pairnorm(norm, graph, h):
+    centred = h - h.mean(0)
+    return 2.5 * centred / (1e-6 + sum(row @ row for row in centred) / len(h)).sqrt()
+
+
+@pytest.mark.parametrize(
+    ("settings", "reference"),
+    [
+        ({"name": "none"}, lambda norm, graph, h: h),
+        ({"name": "batchnorm"}, batchnorm),
+        ({"name": "graphnorm"}, graphnorm),
+        ({"name": "exprenorm"}, lambda norm, g, h: batchnorm(norm, g, each_graph(g, h, lambda x: x / len(x) ** 0.5))),
+        ({"name": "unitynorm"}, unitynorm),
+        ({"name": "pairnorm", "scale": 2.5}, pairnorm),
+        ({"name": "nodenorm"}, lambda norm, graph, h: standard(h, 1)),
+        ({"name": "nodenorm", "then_batchnorm": True}, lambda norm, g, h: batchnorm(norm.after, g, standard(h, 1))),
+        ({"name": "meannorm"}, lambda norm, graph, h: h - h.sum(0) / len(h)),
+        ({"name": "groupnorm", "groups": 3, "strength": 0.2}, groupnorm),
+    ],
+    ids=lambda value: value["name"] if isinstance(value, dict) else "",
+)
+def test_matches_its_definition(settings, reference):
+    graph, features = uneven_batch(), noise(23, 5, dtype=torch.float64) + 1
+    norm = unsettle(build_norm(NormSettings(**settings), 5).double(), size=0.2)
+    found, expected = (
+        value_and_gradients(function, features, list(norm.parameters()))
+        for function in (lambda h: norm(graph, h), lambda h: reference(norm, graph, h))
+    )
+    assert_all_close(found, expected, 1e-9)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_graphnorm_and_pairnorm_match_pytorch_geometric():
+    theirs = pytest.importorskip("torch_geometric.nn.norm")
+    graph, features = uneven_batch(), noise(23, 5)
+    owner = torch.repeat_interleave(graph.batch_num_nodes())
+    found = [build_norm(NormSettings(name=name), 5)(graph, features) for name in ("graphnorm", "pairnorm")]
+    assert_all_close(found, [theirs.GraphNorm(5, 1e-6)(features, owner), theirs.PairNorm(eps=1e-6)(features)], 1e-5)
+
+
+@pytest.mark.parametrize("name", NORMS)
+@pytest.mark.parametrize("graph", [random_graph(1, 0), random_graph(5, 0), uneven_batch()], ids=["one", "bare", "batch"])
+def test_constant_features_give_finite_gradients(name, graph):
+    norm = build_norm(NormSettings(name=name), 4)
+    results = value_and_gradients(lambda h: norm(graph, h), torch.ones(graph.num_nodes(), 4), list(norm.parameters()))
+    assert all(torch.isfinite(tensor).all() for tensor in results)
+
+
+@pytest.mark.parametrize("name", NORMS)
+def test_evaluation_changes_no_buffer_and_mixes_graphs_only_where_documented(name):
+    batch, features, norm = uneven_batch(), noise(23, 4), build_norm(NormSettings(name=name), 4)
+    norm(batch, features)
+    before = copy.deepcopy(norm.eval().state_dict())
+    alone = torch.cat(list(map(norm, dgl.unbatch(batch), features.split(batch.batch_num_nodes().tolist()))))
+    assert torch.allclose(alone, norm(batch, features), atol=1e-5) == (name not in ("pairnorm", "meannorm"))
+    torch.testing.assert_close(norm.state_dict(), before, rtol=0, atol=0)
+
+
+def test_unitynorm_keeps_its_mixture_from_going_negative():
+    norm = build_norm(NormSettings(name="unitynorm"), 2)
+    norm.mixture.data = torch.tensor([[-1.0, 2], [-3, -1], [-1, 1], [-2, 0]])
+    norm.constrain()
+    assert norm.mixture.tolist() == [[0, 2], [0, 0], [0, 1], [0, 0]]
+    assert torch.isfinite(norm(uneven_batch(), noise(23, 2))).all()
