@@ -4,12 +4,15 @@ Numba's own `parallel=True` is avoided: it kills forked DataLoader workers, and 
 compete with torch's. Kernels release the GIL instead, and `torch.get_num_threads()` sets their count.
 """
 
+import contextlib
 import ctypes
 import functools
+import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -22,15 +25,25 @@ _TeamTask = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _IMPORTING_PROCESS = os.getpid()
 
 
+@functools.cache
+def _stamp(folder: Path) -> str:
+    sources = [Path(__file__), *sorted(folder.glob("*.py"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """`numba.njit` without the GIL, cached on disk wherever Numba finds a writable folder."""
     options = {"nogil": True, "error_model": "numpy", **options}
 
     def compile_lazily(function: Function) -> Function:
         try:
-            return numba.njit(cache=True, **options)(function)
+            compiled = numba.njit(cache=True, **options)(function)
         except RuntimeError:  # no writable cache folder: compile once per process
             return numba.njit(**options)(function)
+        # Numba watches only the kernel's own file, but kernels call into the files beside it.
+        with contextlib.suppress(AttributeError, OSError):
+            compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename).parent)
+        return compiled
 
     return compile_lazily
 
@@ -41,7 +54,7 @@ def thread_count() -> int:
 
 
 @functools.cache
-def _openmp_parallel() -> Any:
+def openmp_parallel() -> Any:
     """The entry point of the OpenMP runtime that torch loaded, where it is visible."""
     if sys.platform != "linux" or not torch.backends.openmp.is_available():
         return None
@@ -66,7 +79,7 @@ def on_every_thread(task: Callable[[], object]) -> None:
     threads = thread_count()
     if threads == 1:
         task()
-    elif (parallel := _openmp_parallel()) is not None:
+    elif (parallel := openmp_parallel()) is not None:
         errors: list[BaseException] = []
 
         def guarded(_: object) -> None:
@@ -107,9 +120,3 @@ def for_each(work: Callable[[Part], object], parts: Iterable[Part]) -> None:
     if len(waiting) > 1:
         on_every_thread(drain)
     drain()
-
-
-def spans(count: int, values: int) -> list[tuple[int, int]]:
-    """Splits `range(count)` evenly over the threads, unless its `values` numbers are too few to pay."""
-    parts = max(1, min(thread_count(), count, values >> 16))
-    return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]

@@ -30,7 +30,9 @@ def random_graph(nodes, edges, seed=0):
 
 
 def uneven_batch(sizes=(7, 1, 12, 3), seed=0):
-    return dgl.batch([random_graph(size, max(2 * size - 2, 0), seed + number) for number, size in enumerate(sizes)])
+    return dgl.batch(
+        [random_graph(size, max(2 * size - 2, 0), seed + number) for number, size in enumerate(sizes)]
+    )
 
 
 def noise(*shape, seed=0, dtype=torch.float32):
@@ -52,7 +54,10 @@ def value_and_gradients(function, features, parameters):
     weighting = noise(*output.shape, seed=99, dtype=output.dtype).to(output.device)
     inputs = [features, *parameters]
     gradients = torch.autograd.grad(output, inputs, weighting, allow_unused=True)
-    return [output, *(torch.zeros_like(x) if g is None else g for x, g in zip(inputs, gradients, strict=True))]
+    return [
+        output,
+        *(torch.zeros_like(x) if g is None else g for x, g in zip(inputs, gradients, strict=True)),
+    ]
 
 
 def assert_all_close(found, expected, tolerance):

@@ -17,7 +17,9 @@ Batch = tuple[dgl.DGLGraph, Features | None]
 class PackedGraphs:
     """A dataset's graphs, node features and further fields, held on one device."""
 
-    def __init__(self, dataset: Dataset, node_fields: Fields, edge_fields: Fields, device: torch.device) -> None:
+    def __init__(
+        self, dataset: Dataset, node_fields: Fields, edge_fields: Fields, device: torch.device
+    ) -> None:
         self.dataset = dataset
         self.device = device
         self._source, self._target = self.tensor(dataset.source), self.tensor(dataset.target)
@@ -57,7 +59,9 @@ class PackedGraphs:
             graph.ndata[name] = values.index_select(0, nodes)
         for name, values in self._edge_fields.items():
             graph.edata[name] = values.index_select(0, edges)
-        return graph, self._features.index_select(0, nodes) if isinstance(self._features, torch.Tensor) else None
+        return graph, self._features.index_select(0, nodes) if isinstance(
+            self._features, torch.Tensor
+        ) else None
 
     def _rows(self, offsets: np.ndarray, graphs: np.ndarray) -> tuple[torch.Tensor, ...]:
         """Per graph its size and how far it moves; per row of the batch its graph and its row in the dataset."""

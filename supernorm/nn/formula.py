@@ -35,7 +35,9 @@ def standardise(features: torch.Tensor, statistics: Statistics) -> torch.Tensor:
     return functional.batch_norm(features, mean, variance, None, None, from_batch, momentum, eps)
 
 
-def supernorm(features: torch.Tensor, scalings: Scalings, weights: Weights, statistics: Statistics) -> torch.Tensor:
+def supernorm(
+    features: torch.Tensor, scalings: Scalings, weights: Weights, statistics: Statistics
+) -> torch.Tensor:
     calibration, log_enhancement = scalings.columns(features.dtype)
     if weights.calibration is not None:
         shift = scalings.segments.mean(features) * weights.calibration

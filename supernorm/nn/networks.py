@@ -31,7 +31,12 @@ class Sizes:
 
 
 def _convolution(
-    model: ModelSettings, inputs: int, inner_norm: nn.Module, backend: str, codes: int = 0, weighted: bool = True
+    model: ModelSettings,
+    inputs: int,
+    inner_norm: nn.Module,
+    backend: str,
+    codes: int = 0,
+    weighted: bool = True,
 ) -> nn.Module:
     match model.name:
         case "gcn":
@@ -69,8 +74,12 @@ class Blocks(nn.Module):
             self.convolutions.append(_convolution(model, model.width, inner_norm, backend, codes))
             self.norms.append(build_norm(norm, model.width, backend))
             if model.edge_features:
-                self.edge_terms.append(EdgeTerm(model.width, isinstance(self.convolutions[-1], convolutions.GIN)))
-        self.edge_encoder = CategoryEncoder(sizes.edge_vocabulary, model.width) if model.edge_features else None
+                self.edge_terms.append(
+                    EdgeTerm(model.width, isinstance(self.convolutions[-1], convolutions.GIN))
+                )
+        self.edge_encoder = (
+            CategoryEncoder(sizes.edge_vocabulary, model.width) if model.edge_features else None
+        )
 
     def _incoming_edges(self, graph: dgl.DGLGraph) -> torch.Tensor | None:
         if self.edge_encoder is None:
@@ -155,7 +164,12 @@ class NodeNetwork(Network):
     """
 
     def __init__(
-        self, model: ModelSettings, norm: NormSettings, sizes: Sizes, backend: str = "auto", links: bool = False
+        self,
+        model: ModelSettings,
+        norm: NormSettings,
+        sizes: Sizes,
+        backend: str = "auto",
+        links: bool = False,
     ) -> None:
         super().__init__()
         self.settings = model

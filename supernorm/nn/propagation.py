@@ -23,7 +23,9 @@ def in_degrees(graph: dgl.DGLGraph) -> torch.Tensor:
     return target.new_zeros(graph.num_dst_nodes()).scatter_add_(0, target, torch.ones_like(target))
 
 
-def sum_neighbours(graph: dgl.DGLGraph, features: torch.Tensor, weights: torch.Tensor | None = None) -> torch.Tensor:
+def sum_neighbours(
+    graph: dgl.DGLGraph, features: torch.Tensor, weights: torch.Tensor | None = None
+) -> torch.Tensor:
     """Σ_u weights_uv · features_u through DGL; 0 for a node without incoming edges."""
     if graph.num_edges() == 0:
         return features * 0
@@ -47,7 +49,9 @@ class Propagation:
         edge = self.own.new_ones(len(source)) if self.edge is None else self.edge
         return SparseMatrix(array(target), array(source), array(edge), (len(self.own),) * 2, array(self.own))
 
-    def __call__(self, graph: dgl.DGLGraph, features: torch.Tensor, bias: torch.Tensor, backend: str) -> torch.Tensor:
+    def __call__(
+        self, graph: dgl.DGLGraph, features: torch.Tensor, bias: torch.Tensor, backend: str
+    ) -> torch.Tensor:
         if fuses(features, backend):
             return self._matrix.times(features, bias, self.bias_scale)
         output = torch.addcmul(sum_neighbours(graph, features, self.edge), self.own[:, None], features)

@@ -24,7 +24,9 @@ def _commit() -> str:
     if (root / ".git").exists():
         command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
         with contextlib.suppress(OSError, subprocess.SubprocessError):
-            return subprocess.run(command, capture_output=True, text=True, check=True, timeout=20).stdout.strip()
+            return subprocess.run(
+                command, capture_output=True, text=True, check=True, timeout=20
+            ).stdout.strip()
     with contextlib.suppress(importlib.metadata.PackageNotFoundError, KeyError):
         origin = importlib.metadata.distribution("supernorm").read_text("direct_url.json")
         return json.loads(origin or "{}")["vcs_info"]["commit_id"][:12]

@@ -120,7 +120,9 @@ def _extras(trainer: Trainer, options: RunOptions, store: Store) -> dict[str, An
     fields: dict[str, Any] = {"kept": sorted({*options.keep, "distances", "weights"})}
     if trainer.state.history.best_epoch is None:
         return fields
-    fields["weights"] = {name: _rounded(means) for name, means in inspection.layer_weights(trainer.network).items()}
+    fields["weights"] = {
+        name: _rounded(means) for name, means in inspection.layer_weights(trainer.network).items()
+    }
     if (embedded := inspection.node_embeddings(trainer.task, trainer.network)) is not None:
         fields["distances"] = inspection.class_distances(*embedded)
         if "embeddings" in options.keep:

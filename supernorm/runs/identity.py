@@ -17,14 +17,20 @@ def digest(content: Any) -> str:
 def canonical(spec: RunSpec) -> RunSpec:
     """The same run, with every setting that it does not read at its default."""
     facts, model = catalog.facts(spec.dataset.name), spec.model
-    norm = NormSettings(name=spec.norm.name, **spec.norm.options()) if model.layers else NormSettings(name="none")
+    norm = (
+        NormSettings(name=spec.norm.name, **spec.norm.options())
+        if model.layers
+        else NormSettings(name="none")
+    )
     factor = spec.factor if norm.name == "supernorm" else FactorSettings()
     unread = {
         "heads": model.name != "gat",
         "self_term": model.name not in ("gcn", "gat", "graphsage"),
         "head_dropout": facts.task != "graph",
     }
-    defaults = {name: type(model).model_fields[name].default for name, is_unread in unread.items() if is_unread}
+    defaults = {
+        name: type(model).model_fields[name].default for name, is_unread in unread.items() if is_unread
+    }
     batch_size = type(spec.trainer)().batch_size if facts.task == "node" else spec.trainer.batch_size
     return RunSpec(
         dataset=spec.dataset.model_copy(update={"name": facts.name}),

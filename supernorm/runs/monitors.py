@@ -31,7 +31,9 @@ def monitor(
     name, total, last_line = label(spec), spec.trainer.epochs, time.monotonic()
     with contextlib.ExitStack() as stack:
         hidden = not (bar and sys.stderr.isatty())
-        progress = stack.enter_context(tqdm(desc=name, total=total, initial=done, unit="epoch", leave=False, disable=hidden))
+        progress = stack.enter_context(
+            tqdm(desc=name, total=total, initial=done, unit="epoch", leave=False, disable=hidden)
+        )
         board = None
         if options.logger == "tensorboard":
             from torch.utils.tensorboard import SummaryWriter

@@ -58,7 +58,9 @@ class Shelf(Generic[Kind]):
         try:
             content = json.loads(path.read_bytes())
             if content["format"] > FORMAT:
-                raise StorageError(f"The record {path} is from a newer supernorm and is ignored. Upgrade to use it.")
+                raise StorageError(
+                    f"The record {path} is from a newer supernorm and is ignored. Upgrade to use it."
+                )
             return self._kind.model_validate(content)
         except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
             cause = f"{type(error).__name__}: {error}"
@@ -72,7 +74,10 @@ class Shelf(Generic[Kind]):
     def add(self, record: Kind, label: str) -> Path:
         path = self.folder / f"{label}.{record.identity}.{uuid.uuid4().hex[:8]}.json"
         fields = json.loads(record.model_dump_json())  # NaN becomes null
-        lines = (f" {json.dumps(name)}: {json.dumps(value, separators=(',', ':'))}" for name, value in fields.items())
+        lines = (
+            f" {json.dumps(name)}: {json.dumps(value, separators=(',', ':'))}"
+            for name, value in fields.items()
+        )
         write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
         self.refresh()
         return path
@@ -110,7 +115,9 @@ class Store:
     def add_embeddings(self, identity: str, embeddings: np.ndarray, classes: np.ndarray) -> str:
         """Stores them as float16 with a common scale, and returns the file's name."""
         scale, content = np.float32(np.abs(embeddings).max() or 1), io.BytesIO()
-        np.savez_compressed(content, values=(embeddings / scale).astype(np.float16), scale=scale, classes=classes)
+        np.savez_compressed(
+            content, values=(embeddings / scale).astype(np.float16), scale=scale, classes=classes
+        )
         name = f"{identity}.{uuid.uuid4().hex[:8]}.npz"
         write_atomically(self.root / "embeddings" / name, content.getvalue())
         return name
@@ -125,7 +132,9 @@ class Store:
             with np.load(path) as arrays:
                 return arrays["values"].astype(np.float32) * arrays["scale"], arrays["classes"]
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise StorageError(f"The embeddings {path} are damaged. Delete the file to repeat its run.") from error
+            raise StorageError(
+                f"The embeddings {path} are damaged. Delete the file to repeat its run."
+            ) from error
 
     @contextlib.contextmanager
     def claim(self, identity: str) -> Iterator[bool]:

@@ -54,9 +54,13 @@ def _checksum(tensors: Tensors, history: str) -> str:
 
 def save(state: State, path: Path) -> None:
     groups = {"network": state.network.state_dict(), "best": state.best}
-    groups |= {f"optimizer.{index}": values for index, values in state.optimizer.state_dict()["state"].items()}
+    groups |= {
+        f"optimizer.{index}": values for index, values in state.optimizer.state_dict()["state"].items()
+    }
     tensors = {
-        f"{group}/{name}": tensor.cpu().contiguous() for group, values in groups.items() for name, tensor in values.items()
+        f"{group}/{name}": tensor.cpu().contiguous()
+        for group, values in groups.items()
+        for name, tensor in values.items()
     }
     history = json.dumps(asdict(state.history))
     header = {"format": str(FORMAT), "history": history, "sha256": _checksum(tensors, history)}

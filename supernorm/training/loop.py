@@ -29,7 +29,9 @@ class Trainer:
         self.diverged = False
         self._seed_torch(self._random(_START))
         self.network = task.build_network(backend).to(task.device)
-        self._constraints = [module.constrain for module in self.network.modules() if hasattr(module, "constrain")]
+        self._constraints = [
+            module.constrain for module in self.network.modules() if hasattr(module, "constrain")
+        ]
         settings = task.spec.trainer
         fused = task.device.type == "cuda" or Version(torch.__version__).release >= (2, 4)
         self.optimizer = torch.optim.Adam(
@@ -99,7 +101,11 @@ class Trainer:
         best, valid = self.state.history.best_epoch, self.state.history.curves["valid"]
         if best is None or epoch == self.task.spec.trainer.first_selectable:
             return True
-        return valid[epoch] < valid[best] if lower_is_better(self.task.dataset.metric) else valid[epoch] > valid[best]
+        return (
+            valid[epoch] < valid[best]
+            if lower_is_better(self.task.dataset.metric)
+            else valid[epoch] > valid[best]
+        )
 
     def test_best(self) -> Score | None:
         """Puts the selected epoch's weights into the network and scores the test split."""

@@ -24,7 +24,9 @@ def resolve_device(name: str, slot: int = 0) -> torch.device:
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     if not torch.cuda.is_available():
-        cause = "sees no GPU: check the driver with nvidia-smi" if torch.version.cuda else "is a CPU-only build"
+        cause = (
+            "sees no GPU: check the driver with nvidia-smi" if torch.version.cuda else "is a CPU-only build"
+        )
         raise InputError(f"device={name} needs CUDA, but torch {torch.__version__} {cause}. {_INSTALL}")
     count = torch.cuda.device_count()
     index = int(name[5:]) if ":" in name else slot % count

@@ -15,14 +15,18 @@ def peak_bytes(work: Callable[[], object], device: torch.device) -> int:
         before = torch.cuda.memory_allocated(device)
         work()
         return torch.cuda.max_memory_allocated(device) - before
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:
+    with torch.profiler.profile(
+        activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True
+    ) as profile:
         work()
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder) / "trace.json"
         profile.export_chrome_trace(str(trace))
         events = json.loads(trace.read_text())["traceEvents"]
     held = peak = 0
-    for event in sorted((event for event in events if event.get("name") == "[memory]"), key=lambda e: e["ts"]):
+    for event in sorted(
+        (event for event in events if event.get("name") == "[memory]"), key=lambda e: e["ts"]
+    ):
         held += event["args"]["Bytes"]
         peak = max(peak, held)
     return peak

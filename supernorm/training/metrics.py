@@ -43,13 +43,17 @@ def score(metric: str, outputs: np.ndarray, labels: np.ndarray) -> float:
     if metric == "rocauc":
         return rocauc(outputs, labels)
     errors = outputs.astype(np.float64) - labels
-    return float(np.mean(np.nanmean(np.abs(errors), 0) if metric == "mae" else np.nanmean(errors**2, 0) ** 0.5))
+    return float(
+        np.mean(np.nanmean(np.abs(errors), 0) if metric == "mae" else np.nanmean(errors**2, 0) ** 0.5)
+    )
 
 
 def hits(rank: int, positive: np.ndarray, negative: np.ndarray) -> float:
     """The share of positives above the `rank`-th best negative; NaN if any score is not finite."""
     if len(negative) < rank:
-        raise DataError(f"Hits@{rank} needs at least {rank} negative pairs, got {len(negative)}. Use more data.")
+        raise DataError(
+            f"Hits@{rank} needs at least {rank} negative pairs, got {len(negative)}. Use more data."
+        )
     if not (np.isfinite(positive).all() and np.isfinite(negative).all()):
         return float("nan")
     return float(np.mean(positive > np.partition(negative, -rank)[-rank]))

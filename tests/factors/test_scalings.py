@@ -13,7 +13,9 @@ from tests.graphs import golden, golden_graph, random_graph, undirected, uneven_
 
 
 def two_graphs():
-    return dgl.batch([AddSubgraphFactors()(g) for g in (undirected([(0, 1), (1, 2)], 3), undirected([(0, 1)], 2))])
+    return dgl.batch(
+        [AddSubgraphFactors()(g) for g in (undirected([(0, 1), (1, 2)], 3), undirected([(0, 1)], 2))]
+    )
 
 
 @pytest.mark.parametrize("name", golden("factors"))
@@ -99,7 +101,9 @@ def test_boundaries_lost_in_a_saved_file_are_reported(tmp_path):
 
 def test_a_node_sample_keeps_the_full_graphs_scalings():
     graph, nodes = AddSubgraphFactors()(random_graph(30, 100)), [3, 8, 20]
-    torch.testing.assert_close(scalings(dgl.node_subgraph(graph, nodes)).calibration, scalings(graph).calibration[nodes])
+    torch.testing.assert_close(
+        scalings(dgl.node_subgraph(graph, nodes)).calibration, scalings(graph).calibration[nodes]
+    )
 
 
 @pytest.mark.parametrize("value", [0.0, -1.0, torch.nan, torch.inf])

@@ -38,7 +38,9 @@ def gcn(layer, x, v, edges, d, graph):
 
 @node_by_node
 def graphsage(layer, x, v, edges, d, graph):
-    mean = (sum((graph.edata["weight"][e] if layer.weighted else 1) * x[u] for e, u in edges) + x[v]) / (d[v] + 1)
+    mean = (sum((graph.edata["weight"][e] if layer.weighted else 1) * x[u] for e, u in edges) + x[v]) / (
+        d[v] + 1
+    )
     return layer.linear(mean) + layer.self_term * layer.linear.weight @ x[v] / (d[v] + 1)
 
 
@@ -56,7 +58,9 @@ def gat(layer, x, v, edges, d, graph):
 def through_mlp(first):
     def reference(layer, graph, x):
         plain = layer.inner_norm.plain
-        hidden = functional.batch_norm(node_by_node(first)(layer, graph, x), None, None, plain.weight, plain.bias, True)
+        hidden = functional.batch_norm(
+            node_by_node(first)(layer, graph, x), None, None, plain.weight, plain.bias, True
+        )
         return layer.output(hidden.relu())
 
     return reference
@@ -98,8 +102,12 @@ LAYERS = {
 }
 
 
-@pytest.mark.parametrize("graph", [messy_graph(), messy_graph().int(), messy_graph(12, 0)], ids=["messy", "int32", "bare"])
-@pytest.mark.parametrize(("backend", "dtype", "tolerance"), [("dgl", torch.float64, 1e-10), ("fused", torch.float32, 2e-5)])
+@pytest.mark.parametrize(
+    "graph", [messy_graph(), messy_graph().int(), messy_graph(12, 0)], ids=["messy", "int32", "bare"]
+)
+@pytest.mark.parametrize(
+    ("backend", "dtype", "tolerance"), [("dgl", torch.float64, 1e-10), ("fused", torch.float32, 2e-5)]
+)
 @pytest.mark.parametrize("name", LAYERS)
 def test_matches_a_loop_over_its_formula(name, backend, dtype, tolerance, graph):
     torch.manual_seed(0)
@@ -107,7 +115,9 @@ def test_matches_a_loop_over_its_formula(name, backend, dtype, tolerance, graph)
     layer, features = unsettle(build(backend)).to(dtype), noise(12, 5)
     found = value_and_gradients(lambda x: layer(graph, x), features.to(dtype), list(layer.parameters()))
     layer.double()
-    expected = value_and_gradients(lambda x: reference(layer, graph, x), features.double(), list(layer.parameters()))
+    expected = value_and_gradients(
+        lambda x: reference(layer, graph, x), features.double(), list(layer.parameters())
+    )
     assert_all_close(found, expected, tolerance)
 
 
@@ -134,7 +144,8 @@ def test_sparse_features_act_as_dense_ones(name):
     entries = scipy.sparse.coo_matrix(dense.numpy())
     sparse = SparseMatrix(entries.row, entries.col, entries.data, entries.shape)
     found, expected = (
-        value_and_gradients(lambda _, x=x: layer(graph, x), dense, list(layer.parameters())) for x in (sparse, dense)
+        value_and_gradients(lambda _, x=x: layer(graph, x), dense, list(layer.parameters()))
+        for x in (sparse, dense)
     )
     assert_all_close(found, expected, 2e-5)
 

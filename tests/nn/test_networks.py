@@ -16,7 +16,9 @@ def blocks(sizes=None, bare_end=False, **model):
 
 @pytest.mark.parametrize(("norm", "count"), [("batchnorm", 97_537), ("supernorm", 98_561)])
 def test_parameter_count_of_the_molhiv_network(norm, count):
-    network = GraphNetwork(ModelSettings(name="gcn"), NormSettings(name=norm), Sizes(1, 9, node_vocabulary=ATOMS))
+    network = GraphNetwork(
+        ModelSettings(name="gcn"), NormSettings(name=norm), Sizes(1, 9, node_vocabulary=ATOMS)
+    )
     assert sum(parameter.numel() for parameter in network.parameters()) == count
 
 
@@ -53,7 +55,9 @@ def test_the_category_encoder_sums_one_embedding_per_column():
 
 def test_a_node_network_of_no_layers_is_its_input_convolution_and_head():
     graph, features = uneven_batch(), noise(23, 5)
-    network = NodeNetwork(ModelSettings(name="gcn", layers=0), NormSettings(name="supernorm"), Sizes(3, 5)).eval()
+    network = NodeNetwork(
+        ModelSettings(name="gcn", layers=0), NormSettings(name="supernorm"), Sizes(3, 5)
+    ).eval()
     (head,) = network.head.layers
     torch.testing.assert_close(network(graph, features), head(network.first(graph, features).relu()))
 

@@ -33,10 +33,14 @@ def graphnorm(norm, graph, h):
 
 
 def unitynorm(norm, graph, h):
-    whole = each_graph(graph, h, lambda part: (part - part.mean(0)) / ((part.std(0) if len(part) > 1 else 0) + 1e-5))
+    whole = each_graph(
+        graph, h, lambda part: (part - part.mean(0)) / ((part.std(0) if len(part) > 1 else 0) + 1e-5)
+    )
     source, target = graph.edges()
     near = [torch.cat([h[v], h[source[target == v]].flatten()]) for v in range(len(h))]
-    adjacent = torch.stack([(row - values.mean()) / (values.std() + 1e-5) for row, values in zip(h, near, strict=True)])
+    adjacent = torch.stack(
+        [(row - values.mean()) / (values.std() + 1e-5) for row, values in zip(h, near, strict=True)]
+    )
     parts = torch.stack([standard(h), standard(h, 1), whole, adjacent])
     return norm.weight * (parts * (norm.mixture / norm.mixture.sum(0))[:, None]).sum(0) + norm.bias
 
@@ -58,11 +62,17 @@ def pairnorm(norm, graph, h):
         ({"name": "none"}, lambda norm, graph, h: h),
         ({"name": "batchnorm"}, batchnorm),
         ({"name": "graphnorm"}, graphnorm),
-        ({"name": "exprenorm"}, lambda norm, g, h: batchnorm(norm, g, each_graph(g, h, lambda x: x / len(x) ** 0.5))),
+        (
+            {"name": "exprenorm"},
+            lambda norm, g, h: batchnorm(norm, g, each_graph(g, h, lambda x: x / len(x) ** 0.5)),
+        ),
         ({"name": "unitynorm"}, unitynorm),
         ({"name": "pairnorm", "scale": 2.5}, pairnorm),
         ({"name": "nodenorm"}, lambda norm, graph, h: standard(h, 1)),
-        ({"name": "nodenorm", "then_batchnorm": True}, lambda norm, g, h: batchnorm(norm.after, g, standard(h, 1))),
+        (
+            {"name": "nodenorm", "then_batchnorm": True},
+            lambda norm, g, h: batchnorm(norm.after, g, standard(h, 1)),
+        ),
         ({"name": "meannorm"}, lambda norm, graph, h: h - h.sum(0) / len(h)),
         ({"name": "groupnorm", "groups": 3, "strength": 0.2}, groupnorm),
     ],
@@ -84,14 +94,20 @@ def test_graphnorm_and_pairnorm_match_pytorch_geometric():
     graph, features = uneven_batch(), noise(23, 5)
     owner = torch.repeat_interleave(graph.batch_num_nodes())
     found = [build_norm(NormSettings(name=name), 5)(graph, features) for name in ("graphnorm", "pairnorm")]
-    assert_all_close(found, [theirs.GraphNorm(5, 1e-6)(features, owner), theirs.PairNorm(eps=1e-6)(features)], 1e-5)
+    assert_all_close(
+        found, [theirs.GraphNorm(5, 1e-6)(features, owner), theirs.PairNorm(eps=1e-6)(features)], 1e-5
+    )
 
 
 @pytest.mark.parametrize("name", NORMS)
-@pytest.mark.parametrize("graph", [random_graph(1, 0), random_graph(5, 0), uneven_batch()], ids=["one", "bare", "batch"])
+@pytest.mark.parametrize(
+    "graph", [random_graph(1, 0), random_graph(5, 0), uneven_batch()], ids=["one", "bare", "batch"]
+)
 def test_constant_features_give_finite_gradients(name, graph):
     norm = build_norm(NormSettings(name=name), 4)
-    results = value_and_gradients(lambda h: norm(graph, h), torch.ones(graph.num_nodes(), 4), list(norm.parameters()))
+    results = value_and_gradients(
+        lambda h: norm(graph, h), torch.ones(graph.num_nodes(), 4), list(norm.parameters())
+    )
     assert all(torch.isfinite(tensor).all() for tensor in results)
 
 

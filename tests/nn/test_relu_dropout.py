@@ -22,7 +22,9 @@ def test_the_gradient_follows_the_same_mask():
     output = relu_dropout(features, 0.25, True)
     assert not output[features < 0].any()
     for create_graph in (False, True):
-        (gradient,) = torch.autograd.grad(output, features, upstream, retain_graph=True, create_graph=create_graph)
+        (gradient,) = torch.autograd.grad(
+            output, features, upstream, retain_graph=True, create_graph=create_graph
+        )
         torch.testing.assert_close(gradient, upstream * output / features)
 
 

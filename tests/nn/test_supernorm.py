@@ -63,15 +63,21 @@ def twins(width, **options):
     return fused, exact
 
 
-@pytest.mark.parametrize(("backend", "dtype", "tolerance"), [("dgl", torch.float64, 1e-9), ("fused", torch.float32, 5e-6)])
+@pytest.mark.parametrize(
+    ("backend", "dtype", "tolerance"), [("dgl", torch.float64, 1e-9), ("fused", torch.float32, 5e-6)]
+)
 @pytest.mark.parametrize("name", golden("layer"))
 def test_matches_the_released_layer(name, backend, dtype, tolerance):
     case = golden("layer")[name]
     graph = dgl.batch([golden_graph(part) for part in case["graphs"]])
     graph.ndata["subgraph_factor"] = torch.tensor(case["factors"], dtype=torch.float64)
     features = torch.tensor(case["input"], dtype=dtype, requires_grad=True)
-    layer = SuperNorm(features.shape[1], affine=case["affine"], node_norm=case["node_norm"], backend=backend).to(dtype)
-    layer.load_state_dict({k: torch.tensor(v, dtype=dtype) for k, v in case["parameters"].items()}, strict=False)
+    layer = SuperNorm(
+        features.shape[1], affine=case["affine"], node_norm=case["node_norm"], backend=backend
+    ).to(dtype)
+    layer.load_state_dict(
+        {k: torch.tensor(v, dtype=dtype) for k, v in case["parameters"].items()}, strict=False
+    )
 
     output = layer(graph, features)
     output.backward(torch.tensor(case["output_gradient"], dtype=dtype))
@@ -88,7 +94,9 @@ def test_matches_the_released_layer(name, backend, dtype, tolerance):
 def test_matches_a_loop_over_the_equations(options):
     graph, features = uneven_batch(), noise(23, 5, dtype=torch.float64)
     layer = unsettle(SuperNorm(5, **options).double())
-    expected = value_and_gradients(lambda h: by_the_equations(layer, graph, h), features, list(layer.parameters()))
+    expected = value_and_gradients(
+        lambda h: by_the_equations(layer, graph, h), features, list(layer.parameters())
+    )
     assert_all_close(outcome(layer, graph, features), expected, 1e-10)
 
 
@@ -149,7 +157,9 @@ def test_fused_has_second_derivatives_even_when_applied_twice(training):
     for layer in twins(16):
         features = noise(23, 16).to(layer.weight.dtype).requires_grad_()
         inputs = [features, *layer.train(training).parameters()]
-        first = torch.autograd.grad(layer(graph, layer(graph, features)).sin().sum(), inputs, create_graph=True)
+        first = torch.autograd.grad(
+            layer(graph, layer(graph, features)).sin().sum(), inputs, create_graph=True
+        )
         results.append([*first, *torch.autograd.grad(sum(g.square().sum() for g in first), inputs)])
     assert_all_close(*results, 1e-3)
 
@@ -213,13 +223,18 @@ def test_bfloat16_is_reduced_in_float32(backend, layer_dtype):
     with torch.autocast("cpu", dtype=torch.bfloat16):
         found = outcome(layer, graph, features)
     assert found[0].dtype == torch.bfloat16
-    assert_all_close([*found, *layer.buffers()], [*outcome(exact, graph, features.float()), *exact.buffers()], 0.02)
+    assert_all_close(
+        [*found, *layer.buffers()], [*outcome(exact, graph, features.float()), *exact.buffers()], 0.02
+    )
 
 
 def test_running_statistics_follow_batchnorm():
     graph = uneven_batch()
     for momentum in (0.3, None):
-        layer, plain = SuperNorm(4, momentum=momentum, calibration=False), torch.nn.BatchNorm1d(4, momentum=momentum)
+        layer, plain = (
+            SuperNorm(4, momentum=momentum, calibration=False),
+            torch.nn.BatchNorm1d(4, momentum=momentum),
+        )
         for step in range(3):
             torch.testing.assert_close(layer(graph, noise(23, 4, seed=step)), plain(noise(23, 4, seed=step)))
         torch.testing.assert_close(dict(layer.named_buffers()), dict(plain.named_buffers()))
@@ -232,7 +247,11 @@ def test_initial_values():
     assert (layer.weight == 1).all()
     assert not layer.bias.any()
     assert not layer.enhancement_weight.any()
-    assert set(dict(SuperNorm(2, calibration=False).named_parameters())) == {"weight", "bias", "enhancement_weight"}
+    assert set(dict(SuperNorm(2, calibration=False).named_parameters())) == {
+        "weight",
+        "bias",
+        "enhancement_weight",
+    }
 
 
 def test_copies_and_pickles_give_the_same_output():
@@ -254,7 +273,9 @@ def test_training_after_inference_mode_on_the_same_graph(backend):
 def test_nan_passes_through(backend):
     features = noise(23, 16)
     features[3, 2] = torch.nan
-    assert SuperNorm(16, backend=backend)(uneven_batch(), features).isnan().any(0).tolist() == [j == 2 for j in range(16)]
+    assert SuperNorm(16, backend=backend)(uneven_batch(), features).isnan().any(0).tolist() == [
+        j == 2 for j in range(16)
+    ]
 
 
 def test_a_block_uses_its_destination_nodes_factors_from_the_full_graph():
@@ -282,7 +303,9 @@ def test_bad_input_is_explained(graph, features, message):
 
 
 @pytest.mark.parametrize(
-    "options", [{"num_features": 0}, {"eps": 0}, {"momentum": 2}, {"calibration_std": -1}, {"backend": "cuda"}], ids=str
+    "options",
+    [{"num_features": 0}, {"eps": 0}, {"momentum": 2}, {"calibration_std": -1}, {"backend": "cuda"}],
+    ids=str,
 )
 def test_bad_arguments_are_named(options):
     with pytest.raises(InputError, match=next(iter(options))):

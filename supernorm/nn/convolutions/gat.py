@@ -36,7 +36,9 @@ class GAT(Convolution):
         heads = self.source_attention.shape[1]
         # One block-diagonal matrix scores both ends of an edge in all heads.
         attention = torch.cat([self.source_attention, self.target_attention])
-        blocks = torch.eye(heads, dtype=attention.dtype, device=attention.device)[:, :, None] * attention[:, None]
+        blocks = (
+            torch.eye(heads, dtype=attention.dtype, device=attention.device)[:, :, None] * attention[:, None]
+        )
         scores = functional.linear(projected, blocks.reshape(2 * heads, -1)).to(projected.dtype)
         if fuses(projected, self.backend):
             return fused_attention(graph, projected, scores, own, bias)

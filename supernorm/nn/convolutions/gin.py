@@ -63,7 +63,9 @@ class GraphSNN(GIN):
 
 @per_graph()
 def _plain_sum(graph: dgl.DGLGraph, dtype: torch.dtype) -> Propagation:
-    return Propagation(edge_ends(graph), None, torch.ones(graph.num_nodes(), dtype=dtype, device=graph.device))
+    return Propagation(
+        edge_ends(graph), None, torch.ones(graph.num_nodes(), dtype=dtype, device=graph.device)
+    )
 
 
 @per_graph(lambda graph: (graph.edata[OVERLAP],))

@@ -8,14 +8,14 @@ import torch
 
 from supernorm.compiled import kernel
 from supernorm.factors.memo import per_graph
-from supernorm.nn.kernels.dispatch import array, in_parallel, new_rows
+from supernorm.nn.kernels.dispatch import array, new_rows
 from supernorm.nn.kernels.lanes import LANES, load, splat, store, sum_lanes
 from supernorm.nn.kernels.sparse import group_by
+from supernorm.nn.kernels.team import Team, team_for, threaded
 from supernorm.nn.propagation import edge_ends
 
 Array = np.ndarray
 NEGATIVE_SLOPE = 0.2
-_REORDER = {"contract", "reassoc"}
 
 
 @per_graph()
@@ -46,7 +46,7 @@ def _softmax(start: int, stop: int, starts: Array, sources: Array, scores: Array
                 weights[edge, head] /= total
 
 
-@kernel(fastmath=_REORDER)
+@kernel()
 def _gather(
     start: int,
     stop: int,
@@ -61,6 +61,7 @@ def _gather(
 ) -> None:
     heads, width = weights.shape[1], values.shape[1]
     head_width = width // heads
+    in_lanes = head_width - head_width % LANES
     for node in range(start, stop):
         for j in range(width):
             output[node, j] = bias[j] + own[node] * values[node, j]
@@ -68,14 +69,13 @@ def _gather(
             other, place = others[edge], places[edge]
             for head in range(heads):
                 weight, at = weights[place, head], head * head_width
-                if head_width == LANES:
-                    store(output, node, at, load(output, node, at) + splat(weight) * load(values, other, at))
-                else:
-                    for j in range(at, at + head_width):
-                        output[node, j] += weight * values[other, j]
+                for j in range(at, at + in_lanes, LANES):
+                    store(output, node, j, load(output, node, j) + splat(weight) * load(values, other, j))
+                for j in range(at + in_lanes, at + head_width):
+                    output[node, j] += weight * values[other, j]
 
 
-@kernel(fastmath=_REORDER)
+@kernel()
 def _logit_gradients(
     start: int,
     stop: int,
@@ -89,16 +89,17 @@ def _logit_gradients(
 ) -> None:
     heads = weights.shape[1]
     head_width = values.shape[1] // heads
+    in_lanes = head_width - head_width % LANES
     for node in range(start, stop):
         for head in range(heads):
             expected, at = np.float32(0), head * head_width
             for edge in range(starts[node], starts[node + 1]):
-                if head_width == LANES:
-                    agreement = sum_lanes(load(gradient, node, at) * load(values, sources[edge], at))
-                else:
-                    agreement = np.float32(0)
-                    for j in range(at, at + head_width):
-                        agreement += gradient[node, j] * values[sources[edge], j]
+                products = splat(0)
+                for j in range(at, at + in_lanes, LANES):
+                    products += load(gradient, node, j) * load(values, sources[edge], j)
+                agreement = sum_lanes(products)
+                for j in range(at + in_lanes, at + head_width):
+                    agreement += gradient[node, j] * values[sources[edge], j]
                 output[edge, head] = agreement
                 expected += weights[edge, head] * agreement
             for edge in range(starts[node], starts[node + 1]):
@@ -119,17 +120,36 @@ def _score_gradients(starts: Array, sources: Array, logit_gradients: Array) -> A
     return output
 
 
+_softmax_in_team, _gather_in_team = threaded(_softmax), threaded(_gather)
+_logit_gradients_in_team = threaded(_logit_gradients)
+
+
+@kernel()
+def _forward(team: Team, nodes: int, softmax: tuple[Array, ...], gather: tuple[Array, ...]) -> None:
+    _softmax_in_team(team, nodes, softmax)
+    _gather_in_team(team, nodes, gather)
+
+
+@kernel()
+def _backward(team: Team, nodes: int, logits: tuple[Array, ...], gather: tuple[Array, ...]) -> None:
+    _logit_gradients_in_team(team, nodes, logits)
+    _gather_in_team(team, nodes, gather)
+
+
 class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, lists: Any, values: torch.Tensor, scores: torch.Tensor, own: torch.Tensor, bias: torch.Tensor
+        context: Any,
+        lists: Any,
+        values: torch.Tensor,
+        scores: torch.Tensor,
+        own: torch.Tensor,
+        bias: torch.Tensor,
     ) -> torch.Tensor:
-        incoming, work = lists[0], values.numel()
-        edges = len(incoming[1])
+        incoming, edges = lists[0], len(lists[0][1])
         weights, output = np.empty((edges, scores.shape[1] // 2), np.float32), new_rows(*values.shape)
-        in_parallel(_softmax, len(values), work, *incoming, array(scores), weights)
-        terms = weights, array(own), array(bias), array(values)
-        in_parallel(_gather, len(values), work, *incoming, np.arange(edges), *terms, output.numpy())
+        gather = *incoming, np.arange(edges), weights, array(own), array(bias), array(values), output.numpy()
+        _forward(team_for(values.numel()), len(values), (*incoming, array(scores), weights), gather)
         context.save_for_backward(values, scores, own)
         context.kept = lists, weights
         return output
@@ -140,9 +160,10 @@ class _Attention(torch.autograd.Function):
         (incoming, outgoing), weights = context.kept
         values, scores, own, upstream = map(array, (*context.saved_tensors, gradient))
         logits, output = np.empty_like(weights), new_rows(*values.shape)
-        in_parallel(_logit_gradients, len(values), values.size, *incoming, scores, weights, values, upstream, logits)
-        terms = weights, own, np.zeros(values.shape[1], np.float32), upstream
-        in_parallel(_gather, len(values), values.size, *outgoing, *terms, output.numpy())
+        gather = *outgoing, weights, own, np.zeros(values.shape[1], np.float32), upstream, output.numpy()
+        _backward(
+            team_for(values.size), len(values), (*incoming, scores, weights, values, upstream, logits), gather
+        )
         return None, output, torch.from_numpy(_score_gradients(*incoming, logits)), None, gradient.sum(0)
 
 

@@ -1,12 +1,8 @@
-"""Chooses between a CPU kernel and its twin, and runs kernels over the threads."""
-
-from collections.abc import Callable
-from typing import Any
+"""Chooses between a CPU kernel and its twin, and hands tensors to kernels."""
 
 import numpy as np
 import torch
 
-from supernorm.compiled import for_each, spans
 from supernorm.errors import InputError, unknown
 
 BACKENDS = ("auto", "dgl", "fused")
@@ -36,8 +32,3 @@ def array(tensor: torch.Tensor) -> np.ndarray:
 
 def new_rows(rows: int, width: int) -> torch.Tensor:
     return torch.empty((rows, width), dtype=torch.float32, device="cpu")
-
-
-def in_parallel(function: Callable[..., None], count: int, values: int, *arguments: Any) -> None:
-    """Calls `function(start, stop, *arguments)` over `range(count)`, which covers `values` numbers."""
-    for_each(lambda span: function(*span, *arguments), spans(count, values))

@@ -1,9 +1,7 @@
-"""A vector of 16 float32 for Numba kernels, which LLVM maps to the machine's widest registers.
+"""A vector of float32 for Numba kernels that fills one of the machine's registers.
 
 Numba's loop vectoriser must assume that arrays overlap, so it keeps sums in memory and gives up on
 loops over many arrays. With explicit vectors the sums stay in registers.
-
-Numba's cache does not notice an edit to this file: delete `__pycache__` after one.
 """
 
 import math
@@ -14,9 +12,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 16
+LANES = 16 if "+avx512f" in get_host_cpu_features() else 8
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _FUSABLE = ("contract",)
@@ -73,6 +72,23 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Starts to fetch what `load` would read. Any position is harmless, even beyond the matrix."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, flag = (
+            builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t),
+            ir.IntType(32),
+        )
+        function_type = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], function_type)
+        builder.call(function, [address, flag(0), flag(2), flag(1)])  # to read, into the second level, data
+        return context.get_dummy_value()
+
+    return (types.void(matrix, types.intp, types.intp), generate) if _is_matrix(matrix) else None
+
+
+@intrinsic
 def splat(_: Any, number: Any) -> Any:
     """The number in every lane."""
 
@@ -87,7 +103,7 @@ def splat(_: Any, number: Any) -> Any:
 def sum_lanes(_: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         (value,) = arguments
-        for distance in (8, 4, 2, 1):
+        for distance in (1, 2, 4, 8)[: LANES.bit_length() - 1]:
             swapped = _INTEGERS([lane ^ distance for lane in range(LANES)])
             value = builder.fadd(value, builder.shuffle_vector(value, value, swapped))
         return builder.extract_element(value, ir.IntType(32)(0))

@@ -7,14 +7,15 @@ import torch
 from torch.nn import functional
 
 from supernorm.compiled import kernel
-from supernorm.nn.kernels.dispatch import array, fuses, in_parallel
+from supernorm.nn.kernels.dispatch import array, fuses
+from supernorm.nn.kernels.team import Team, team_for, threaded
 
 Array = np.ndarray
 u32 = np.uint32
 
 
 @kernel()
-def _forward(start: int, stop: int, values: Array, keys: Array, rate: float, output: Array) -> None:
+def _drop(start: int, stop: int, values: Array, keys: Array, rate: float, output: Array) -> None:
     """Each position's fate is a keyed hash of its index, so the mask does not depend on the threads."""
     first_key, second_key = u32(keys[0] + start), u32(keys[1])
     threshold, scale = u32(rate * 2.0**32), np.float32(1 / (1 - rate))
@@ -25,20 +26,35 @@ def _forward(start: int, stop: int, values: Array, keys: Array, rate: float, out
         bits = u32(u32(bits ^ (bits >> u32(15)) ^ second_key) * u32(0x846CA68B))
         bits = u32(u32(bits ^ (bits >> u32(16))) * u32(0x9E3779B1))
         value = values[index]
-        output[index] = (np.float32(0) if value < 0 else value) * (scale if bits >= threshold else np.float32(0))
+        output[index] = (np.float32(0) if value < 0 else value) * (
+            scale if bits >= threshold else np.float32(0)
+        )
 
 
 @kernel()
-def _backward(start: int, stop: int, gradient: Array, kept: Array, rate: float, output: Array) -> None:
+def _pass_back(start: int, stop: int, gradient: Array, kept: Array, rate: float, output: Array) -> None:
     scale = np.float32(1 / (1 - rate))
     gradient, kept, output = gradient[start:stop], kept[start:stop], output[start:stop]
     for index in range(len(kept)):
         output[index] = gradient[index] * (scale if kept[index] > 0 else np.float32(0))
 
 
+_drop_in_team, _pass_back_in_team = threaded(_drop), threaded(_pass_back)
+
+
+@kernel()
+def _forward(team: Team, count: int, *arguments: Any) -> None:
+    _drop_in_team(team, count, arguments)
+
+
+@kernel()
+def _backward(team: Team, count: int, *arguments: Any) -> None:
+    _pass_back_in_team(team, count, arguments)
+
+
 def _elementwise(function: Any, tensor: torch.Tensor, other: Array, rate: float) -> torch.Tensor:
     output, count = tensor.new_empty(tensor.shape), tensor.numel()
-    in_parallel(function, count, count // 2, array(tensor).ravel(), other.ravel(), rate, output.numpy().ravel())
+    function(team_for(count), count, array(tensor).ravel(), other.ravel(), rate, output.numpy().ravel())
     return output
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from supernorm.compiled import kernel
-from supernorm.nn.kernels.dispatch import array, in_parallel, new_rows
+from supernorm.nn.kernels.dispatch import array, new_rows
+from supernorm.nn.kernels.team import Team, team_for, threaded
 
 Array = np.ndarray
 _NO_TERM = np.empty(0, np.float32)
@@ -57,6 +58,14 @@ def _multiply(
                 output[row, j] += value * dense[column, j]
 
 
+_multiply_in_team = threaded(_multiply)
+
+
+@kernel()
+def _product(team: Team, rows: int, *arguments: Array) -> None:
+    _multiply_in_team(team, rows, arguments)
+
+
 class SparseMatrix:
     """A float32 matrix given by its entries (repeats add up) and, if it is square, a `diagonal` on top."""
 
@@ -102,8 +111,8 @@ class _Product(torch.autograd.Function):
         rows, width = matrix.shape[transposed], dense.shape[1]
         starts, columns, values = matrix._by_column if transposed else matrix._by_row
         output = new_rows(rows, width)
-        in_parallel(
-            *(_multiply, rows, (rows + len(values) // 4) * width, starts, columns, values, matrix._diagonal),
+        _product(
+            *(team_for((rows + len(values) // 4) * width), rows, starts, columns, values, matrix._diagonal),
             _NO_TERM if bias_scale is None else array(bias_scale),
             np.zeros(width, np.float32) if bias is None else array(bias),
             *(array(dense), output.numpy()),

@@ -20,4 +20,6 @@ class BatchNorm(nn.Module):
         plain = self.plain
         if len(features) > 1:
             return plain(features)
-        return functional.batch_norm(features, plain.running_mean, plain.running_var, plain.weight, plain.bias)
+        return functional.batch_norm(
+            features, plain.running_mean, plain.running_var, plain.weight, plain.bias
+        )

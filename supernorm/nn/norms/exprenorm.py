@@ -12,4 +12,6 @@ class ExpreNorm(BatchNorm):
 
     def forward(self, graph: dgl.DGLGraph, features: torch.Tensor) -> torch.Tensor:
         parts = segments(graph)
-        return super().forward(graph, features * parts.spread(parts.sizes[:, None].to(features.dtype).rsqrt()))
+        return super().forward(
+            graph, features * parts.spread(parts.sizes[:, None].to(features.dtype).rsqrt())
+        )

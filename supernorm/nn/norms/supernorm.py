@@ -137,7 +137,9 @@ class SuperNorm(nn.Module):
                 f"got {tuple(features.shape)}."
             )
         devices = {graph.device, features.device}
-        devices.update(t.device for t in (self.weight, self.calibration_weight, self.running_mean) if t is not None)
+        devices.update(
+            t.device for t in (self.weight, self.calibration_weight, self.running_mean) if t is not None
+        )
         if len(devices) > 1:
             raise InputError(
                 f"The layer, the graph and the features are on {' and '.join(sorted(map(str, devices)))}. "
@@ -154,10 +156,13 @@ class SuperNorm(nn.Module):
     def _count_batch(self, statistics: Statistics) -> None:
         if self.num_batches_tracked is not None:
             self.num_batches_tracked.add_(1)
-        for buffer, updated in ((self.running_mean, statistics.mean), (self.running_var, statistics.variance)):
+        for buffer, updated in (
+            (self.running_mean, statistics.mean),
+            (self.running_var, statistics.variance),
+        ):
             if buffer is not None and updated is not None and updated is not buffer:  # another dtype
                 buffer.copy_(updated)
 
     def extra_repr(self) -> str:
-        names = "eps momentum affine track_running_stats calibration enhancement node_norm backend".split()
+        names = ["eps", "momentum", "affine", "track_running_stats", "calibration", "enhancement", "node_norm", "backend"]
         return ", ".join([str(self.num_features), *(f"{name}={getattr(self, name)!r}" for name in names)])

@@ -44,7 +44,9 @@ class Task:
         """A fresh network on the CPU, so that a seed gives the same start on every device."""
         raise NotImplementedError
 
-    def losses(self, network: Network, random: np.random.Generator) -> Iterator[tuple[torch.Tensor | None, int]]:
+    def losses(
+        self, network: Network, random: np.random.Generator
+    ) -> Iterator[tuple[torch.Tensor | None, int]]:
         """One epoch's training batches as (loss, size). The loss is None for a batch without labels."""
         raise NotImplementedError
 
@@ -80,7 +82,9 @@ def _tasks_scored(dataset: Dataset) -> dict[str, int]:
     """How many tasks count towards each split's ROC-AUC. Fails before training where none does."""
     if dataset.metric != "rocauc" or dataset.labels is None:
         return {}
-    counts = {name: int(metrics.scorable_tasks(dataset.labels[rows]).sum()) for name, rows in dataset.splits.items()}
+    counts = {
+        name: int(metrics.scorable_tasks(dataset.labels[rows]).sum()) for name, rows in dataset.splits.items()
+    }
     for name, count in counts.items():
         if not count:
             raise DataError(

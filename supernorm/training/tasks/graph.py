@@ -21,8 +21,12 @@ class GraphTask(LabelledTask):
     def build_network(self, backend: str) -> Network:
         return GraphNetwork(self.spec.model, self.spec.norm, self.sizes, backend)
 
-    def losses(self, network: Network, random: np.random.Generator) -> Iterator[tuple[torch.Tensor | None, int]]:
-        for graphs in in_batches(random.permutation(self.dataset.splits["train"]), self.spec.trainer.batch_size):
+    def losses(
+        self, network: Network, random: np.random.Generator
+    ) -> Iterator[tuple[torch.Tensor | None, int]]:
+        for graphs in in_batches(
+            random.permutation(self.dataset.splits["train"]), self.spec.trainer.batch_size
+        ):
             if self._has_label[graphs].any():
                 yield self.loss(network(*self.packed.batch(graphs)), self.packed.tensor(graphs)), len(graphs)
             else:
@@ -34,9 +38,13 @@ class GraphTask(LabelledTask):
     def _evaluate(self, network: Network, split: str) -> Score:
         if split not in self._fixed:  # kept, and with them all that the layers derive from their graphs
             batches = in_batches(self.dataset.splits[split], self.spec.trainer.batch_size)
-            self._fixed[split] = [(self.packed.batch(graphs), self.packed.tensor(graphs)) for graphs in batches]
+            self._fixed[split] = [
+                (self.packed.batch(graphs), self.packed.tensor(graphs)) for graphs in batches
+            ]
         outputs, losses = [], []
         for batch, graphs in self._fixed[split]:
             outputs.append(network(*batch))
             losses.append(self.loss(outputs[-1], graphs) * len(graphs))
-        return self.score(split, torch.cat(outputs), torch.stack(losses).sum() / len(self.dataset.splits[split]))
+        return self.score(
+            split, torch.cat(outputs), torch.stack(losses).sum() / len(self.dataset.splits[split])
+        )

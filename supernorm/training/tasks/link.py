@@ -28,7 +28,9 @@ class LinkTask(Task):
         for parameters in (body, head):
             torch.nn.utils.clip_grad_norm_(parameters, 1.0)
 
-    def losses(self, network: Network, random: np.random.Generator) -> Iterator[tuple[torch.Tensor | None, int]]:
+    def losses(
+        self, network: Network, random: np.random.Generator
+    ) -> Iterator[tuple[torch.Tensor | None, int]]:
         train = self._pairs["train"]
         for rows in in_batches(random.permutation(len(train)), self.spec.trainer.batch_size):
             hidden = network.embed(*self.batch)
@@ -39,8 +41,12 @@ class LinkTask(Task):
         hidden, scores = network.embed(*self.batch), []
         for split in splits:
             positive = self._logits(network, hidden, self._pairs[split])
-            negative = self._logits(network, hidden, self._pairs["test_negative" if split == "test" else "valid_negative"])
-            hits = metrics.hits(hits_rank(self.dataset.metric), positive.cpu().numpy(), negative.cpu().numpy())
+            negative = self._logits(
+                network, hidden, self._pairs["test_negative" if split == "test" else "valid_negative"]
+            )
+            hits = metrics.hits(
+                hits_rank(self.dataset.metric), positive.cpu().numpy(), negative.cpu().numpy()
+            )
             scores.append(Score(hits, float(self._loss(network, hidden, positive, random))))
         return scores
 

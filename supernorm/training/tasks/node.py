@@ -20,7 +20,9 @@ class NodeTask(LabelledTask):
     def build_network(self, backend: str) -> Network:
         return NodeNetwork(self.spec.model, self.spec.norm, self.sizes, backend)
 
-    def losses(self, network: Network, random: np.random.Generator) -> Iterator[tuple[torch.Tensor | None, int]]:
+    def losses(
+        self, network: Network, random: np.random.Generator
+    ) -> Iterator[tuple[torch.Tensor | None, int]]:
         rows = self._rows["train"]
         yield self.loss(network.head(network.embed(*self.batch).index_select(0, rows)), rows), len(rows)
 
