@@ -1,5 +1,6 @@
 """The training loop."""
 
+import itertools
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -48,14 +49,14 @@ class Trainer:
         if self.task.device.type == "cuda":
             torch.cuda.manual_seed(seed)
 
-    def train_epoch(self, epoch: int, rate: float) -> float:
-        """One pass over the training split; returns its mean loss."""
+    def train_epoch(self, epoch: int, rate: float, batches: int | None = None) -> float:
+        """One pass over the training split, or over its first `batches`; returns the mean loss."""
         random = self._random(_TRAINING, epoch)
         self._seed_torch(random)
         self.network.train()
         self.optimizer.param_groups[0]["lr"] = rate
         total, count = torch.zeros((), device=self.task.device), 0
-        for loss, size in self.task.losses(self.network, random):
+        for loss, size in itertools.islice(self.task.losses(self.network, random), batches):
             if loss is None:
                 self.state.history.skipped_batches += 1
                 continue

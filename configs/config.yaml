@@ -1,0 +1,22 @@
+# `supernorm train --show` prints the outcome. Values are the released code's unless marked.
+defaults:
+  - settings # every key, at its default in supernorm/settings.py
+  - _self_
+  - model: gcn
+  - norm: supernorm
+  - dataset: cora # brings its training settings
+  - trainer: full
+  - launcher: basic
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+model:
+  input_dropout: ${.dropout}
+
+hydra:
+  job:
+    chdir: false
+  output_subdir: null
+  sweep:
+    dir: ${results}/sweeps/${now:%Y%m%d-%H%M%S-%f}
+    subdir: .

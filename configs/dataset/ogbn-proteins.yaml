@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /protocol/nodes
+  - _self_
+
+dataset:
+  name: ogbn-proteins

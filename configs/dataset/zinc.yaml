@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /protocol/molecules
+  - _self_
+
+dataset:
+  name: zinc

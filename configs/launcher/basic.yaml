@@ -1,0 +1,2 @@
+# @package _global_
+# One job at a time, in this process.

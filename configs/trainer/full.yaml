@@ -1,0 +1,2 @@
+# @package _global_
+# The dataset's own settings, at full length.

@@ -1,0 +1,8 @@
+# @package _global_
+# A few epochs of a narrow network on tiny random data, for tests.
+dataset:
+  generated: true
+model:
+  width: 16
+trainer:
+  epochs: 3

@@ -1,0 +1,6 @@
+# @package _global_
+# A few epochs on a slice of the real data: it shows that a run works, and nothing about the paper.
+dataset:
+  limit: 300
+trainer:
+  epochs: 3

@@ -1,0 +1,17 @@
+title: "Figure 6: SuperNorm's two parts in a GCN on ogbg-moltoxcast"
+caption: (a, b) Four layers, for all 450 epochs. (c) The mean of each weight vector in 32 layers.
+draw: ablation
+keep: [curves, weights]
+arms:
+  no-enhancement: {title: Calibration only, set: {norm.enhancement: false}}
+  no-calibration: {title: Enhancement only, set: {norm.calibration: false}}
+grids:
+  - dataset: [ogbg-moltoxcast]
+    model: [gcn]
+    layers: [4]
+    norm: [batchnorm, no-calibration, no-enhancement, supernorm]
+    set: {trainer.min_lr: 0}
+  - {dataset: [ogbg-moltoxcast], model: [gcn], layers: [32], norm: [supernorm]}
+evidence:
+  - {claim: both-parts-help, against: [no-calibration, no-enhancement]}
+  - {claim: steadier-training, against: [batchnorm, no-calibration], value: wobble}

@@ -1,0 +1,141 @@
+title: "Table 3: node and link prediction at three depths"
+caption: A convolution without a norm comes first, so l layers reach l + 1 hops.
+grids:
+  - dataset: [pubmed, ogbn-proteins, ogbl-collab]
+    model: [gcn, graphsage]
+    layers: [4, 16, 32]
+    norm: [none, pairnorm, nodenorm, meannorm, groupnorm, batchnorm, supernorm]
+evidence:
+  - claim: best-on-nodes
+    against: &baselines [none, pairnorm, nodenorm, meannorm, groupnorm, batchnorm]
+    where: {dataset: [pubmed, ogbn-proteins]}
+  - {claim: best-on-links, against: *baselines, where: {dataset: [ogbl-collab]}}
+  - {claim: less-over-smoothing, against: *baselines, where: {layers: [16, 32]}}
+paper: |
+  dataset,model,layers,norm,split,metric,mean,std
+  pubmed,gcn,4,none,test,accuracy,76.16,1.23
+  pubmed,gcn,16,none,test,accuracy,54.67,6.02
+  pubmed,gcn,32,none,test,accuracy,45.58,2.70
+  ogbn-proteins,gcn,4,none,test,rocauc,69.16,1.69
+  ogbn-proteins,gcn,16,none,test,rocauc,63.24,0.65
+  ogbn-proteins,gcn,32,none,test,rocauc,63.15,0.91
+  ogbl-collab,gcn,4,none,test,hits@50,35.38,0.50
+  ogbl-collab,gcn,16,none,test,hits@50,22.11,1.07
+  ogbl-collab,gcn,32,none,test,hits@50,15.24,1.10
+  pubmed,gcn,4,pairnorm,test,accuracy,74.25,2.34
+  pubmed,gcn,16,pairnorm,test,accuracy,56.24,6.97
+  pubmed,gcn,32,pairnorm,test,accuracy,55.13,4.30
+  ogbn-proteins,gcn,4,pairnorm,test,rocauc,69.28,2.30
+  ogbn-proteins,gcn,16,pairnorm,test,rocauc,63.15,0.35
+  ogbn-proteins,gcn,32,pairnorm,test,rocauc,63.00,0.44
+  ogbl-collab,gcn,4,pairnorm,test,hits@50,31.26,2.82
+  ogbl-collab,gcn,16,pairnorm,test,hits@50,23.22,1.69
+  ogbl-collab,gcn,32,pairnorm,test,hits@50,14.69,1.25
+  pubmed,gcn,4,nodenorm,test,accuracy,76.02,1.15
+  pubmed,gcn,16,nodenorm,test,accuracy,40.87,1.23
+  pubmed,gcn,32,nodenorm,test,accuracy,41.18,1.39
+  ogbn-proteins,gcn,4,nodenorm,test,rocauc,70.17,1.46
+  ogbn-proteins,gcn,16,nodenorm,test,rocauc,63.50,0.76
+  ogbn-proteins,gcn,32,nodenorm,test,rocauc,63.23,0.88
+  ogbl-collab,gcn,4,nodenorm,test,hits@50,27.48,1.01
+  ogbl-collab,gcn,16,nodenorm,test,hits@50,8.48,0.68
+  ogbl-collab,gcn,32,nodenorm,test,hits@50,8.28,2.49
+  pubmed,gcn,4,meannorm,test,accuracy,76.05,0.80
+  pubmed,gcn,16,meannorm,test,accuracy,73.40,3.58
+  pubmed,gcn,32,meannorm,test,accuracy,65.34,6.62
+  ogbn-proteins,gcn,4,meannorm,test,rocauc,69.14,1.99
+  ogbn-proteins,gcn,16,meannorm,test,rocauc,63.05,0.38
+  ogbn-proteins,gcn,32,meannorm,test,rocauc,62.40,0.44
+  ogbl-collab,gcn,4,meannorm,test,hits@50,33.28,1.43
+  ogbl-collab,gcn,16,meannorm,test,hits@50,22.56,2.35
+  ogbl-collab,gcn,32,meannorm,test,hits@50,16.16,1.22
+  pubmed,gcn,4,groupnorm,test,accuracy,76.19,1.31
+  pubmed,gcn,16,groupnorm,test,accuracy,63.55,5.37
+  pubmed,gcn,32,groupnorm,test,accuracy,54.84,6.07
+  ogbn-proteins,gcn,4,groupnorm,test,rocauc,70.25,2.26
+  ogbn-proteins,gcn,16,groupnorm,test,rocauc,62.74,0.62
+  ogbn-proteins,gcn,32,groupnorm,test,rocauc,63.63,1.41
+  ogbl-collab,gcn,4,groupnorm,test,hits@50,35.28,1.91
+  ogbl-collab,gcn,16,groupnorm,test,hits@50,27.41,2.36
+  ogbl-collab,gcn,32,groupnorm,test,hits@50,20.27,2.24
+  pubmed,gcn,4,batchnorm,test,accuracy,75.62,0.69
+  pubmed,gcn,16,batchnorm,test,accuracy,48.88,4.09
+  pubmed,gcn,32,batchnorm,test,accuracy,43.28,3.07
+  ogbn-proteins,gcn,4,batchnorm,test,rocauc,69.96,2.14
+  ogbn-proteins,gcn,16,batchnorm,test,rocauc,67.36,1.63
+  ogbn-proteins,gcn,32,batchnorm,test,rocauc,63.86,1.05
+  ogbl-collab,gcn,4,batchnorm,test,hits@50,47.57,0.27
+  ogbl-collab,gcn,16,batchnorm,test,hits@50,26.14,1.19
+  ogbl-collab,gcn,32,batchnorm,test,hits@50,21.68,1.74
+  pubmed,gcn,4,supernorm,test,accuracy,77.11,1.32
+  pubmed,gcn,16,supernorm,test,accuracy,76.86,1.46
+  pubmed,gcn,32,supernorm,test,accuracy,66.41,2.44
+  ogbn-proteins,gcn,4,supernorm,test,rocauc,71.77,1.37
+  ogbn-proteins,gcn,16,supernorm,test,rocauc,68.41,1.28
+  ogbn-proteins,gcn,32,supernorm,test,rocauc,67.88,2.50
+  ogbl-collab,gcn,4,supernorm,test,hits@50,50.95,1.21
+  ogbl-collab,gcn,16,supernorm,test,hits@50,47.11,0.98
+  ogbl-collab,gcn,32,supernorm,test,hits@50,45.22,0.72
+  pubmed,graphsage,4,none,test,accuracy,76.94,0.88
+  pubmed,graphsage,16,none,test,accuracy,40.65,3.53
+  pubmed,graphsage,32,none,test,accuracy,41.67,2.07
+  ogbn-proteins,graphsage,4,none,test,rocauc,66.05,4.64
+  ogbn-proteins,graphsage,16,none,test,rocauc,60.56,0.57
+  ogbn-proteins,graphsage,32,none,test,rocauc,60.47,0.11
+  ogbl-collab,graphsage,4,none,test,hits@50,25.27,2.37
+  ogbl-collab,graphsage,16,none,test,hits@50,2.08,4.16
+  ogbl-collab,graphsage,32,none,test,hits@50,1.16,0.78
+  pubmed,graphsage,4,pairnorm,test,accuracy,72.78,1.66
+  pubmed,graphsage,16,pairnorm,test,accuracy,53.02,6.98
+  pubmed,graphsage,32,pairnorm,test,accuracy,45.90,4.26
+  ogbn-proteins,graphsage,4,pairnorm,test,rocauc,62.29,3.38
+  ogbn-proteins,graphsage,16,pairnorm,test,rocauc,60.53,0.27
+  ogbn-proteins,graphsage,32,pairnorm,test,rocauc,60.32,0.67
+  ogbl-collab,graphsage,4,pairnorm,test,hits@50,41.72,1.25
+  ogbl-collab,graphsage,16,pairnorm,test,hits@50,16.88,2.57
+  ogbl-collab,graphsage,32,pairnorm,test,hits@50,12.44,2.66
+  pubmed,graphsage,4,nodenorm,test,accuracy,77.22,1.05
+  pubmed,graphsage,16,nodenorm,test,accuracy,40.64,1.66
+  pubmed,graphsage,32,nodenorm,test,accuracy,40.64,2.06
+  ogbn-proteins,graphsage,4,nodenorm,test,rocauc,64.48,3.64
+  ogbn-proteins,graphsage,16,nodenorm,test,rocauc,62.63,1.19
+  ogbn-proteins,graphsage,32,nodenorm,test,rocauc,61.89,1.35
+  ogbl-collab,graphsage,4,nodenorm,test,hits@50,19.74,2.54
+  ogbl-collab,graphsage,16,nodenorm,test,hits@50,2.57,0.51
+  ogbl-collab,graphsage,32,nodenorm,test,hits@50,2.62,0.05
+  pubmed,graphsage,4,meannorm,test,accuracy,76.68,0.91
+  pubmed,graphsage,16,meannorm,test,accuracy,58.70,1.45
+  pubmed,graphsage,32,meannorm,test,accuracy,47.48,6.86
+  ogbn-proteins,graphsage,4,meannorm,test,rocauc,63.69,3.76
+  ogbn-proteins,graphsage,16,meannorm,test,rocauc,61.03,6.50
+  ogbn-proteins,graphsage,32,meannorm,test,rocauc,52.06,8.40
+  ogbl-collab,graphsage,4,meannorm,test,hits@50,46.17,2.77
+  ogbl-collab,graphsage,16,meannorm,test,hits@50,21.54,2.20
+  ogbl-collab,graphsage,32,meannorm,test,hits@50,13.16,1.40
+  pubmed,graphsage,4,groupnorm,test,accuracy,76.83,1.06
+  pubmed,graphsage,16,groupnorm,test,accuracy,40.42,4.59
+  pubmed,graphsage,32,groupnorm,test,accuracy,43.49,1.51
+  ogbn-proteins,graphsage,4,groupnorm,test,rocauc,68.09,2.61
+  ogbn-proteins,graphsage,16,groupnorm,test,rocauc,61.58,1.72
+  ogbn-proteins,graphsage,32,groupnorm,test,rocauc,60.60,0.17
+  ogbl-collab,graphsage,4,groupnorm,test,hits@50,45.43,1.87
+  ogbl-collab,graphsage,16,groupnorm,test,hits@50,23.98,2.45
+  ogbl-collab,graphsage,32,groupnorm,test,hits@50,15.43,1.43
+  pubmed,graphsage,4,batchnorm,test,accuracy,75.49,1.72
+  pubmed,graphsage,16,batchnorm,test,accuracy,45.11,4.63
+  pubmed,graphsage,32,batchnorm,test,accuracy,42.74,3.46
+  ogbn-proteins,graphsage,4,batchnorm,test,rocauc,63.75,3.25
+  ogbn-proteins,graphsage,16,batchnorm,test,rocauc,62.96,3.03
+  ogbn-proteins,graphsage,32,batchnorm,test,rocauc,61.54,0.50
+  ogbl-collab,graphsage,4,batchnorm,test,hits@50,47.05,1.43
+  ogbl-collab,graphsage,16,batchnorm,test,hits@50,23.01,4.11
+  ogbl-collab,graphsage,32,batchnorm,test,hits@50,14.89,1.58
+  pubmed,graphsage,4,supernorm,test,accuracy,77.21,0.94
+  pubmed,graphsage,16,supernorm,test,accuracy,74.15,2.42
+  pubmed,graphsage,32,supernorm,test,accuracy,73.45,2.03
+  ogbn-proteins,graphsage,4,supernorm,test,rocauc,68.11,1.53
+  ogbn-proteins,graphsage,16,supernorm,test,rocauc,67.14,2.01
+  ogbn-proteins,graphsage,32,supernorm,test,rocauc,65.17,2.43
+  ogbl-collab,graphsage,4,supernorm,test,hits@50,51.98,0.87
+  ogbl-collab,graphsage,16,supernorm,test,hits@50,48.67,0.71
+  ogbl-collab,graphsage,32,supernorm,test,hits@50,48.41,0.64

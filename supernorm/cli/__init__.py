@@ -1,0 +1,1 @@
+"""The `supernorm` command: the only place that knows Hydra."""

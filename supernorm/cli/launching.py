@@ -1,0 +1,82 @@
+"""Hands jobs to Hydra's launchers."""
+
+import concurrent.futures
+import functools
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import joblib
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from supernorm import storage
+from supernorm.cli import composing
+from supernorm.cli.console import show_messages
+from supernorm.errors import SuperNormError
+from supernorm.runs.store import Store
+from supernorm.runs.sweep import Sweep, work
+
+
+class LostWorkerError(SuperNormError):
+    """A worker process ended without a word."""
+
+
+def multirun(task: Callable[[DictConfig], Any], overrides: Sequence[str], results: str) -> list[Any]:
+    """What `task` returns for each job of a Hydra sweep."""
+    hydra = GlobalHydra.instance().hydra
+    assert hydra is not None
+    try:
+        with composing.explained(), storage.explained(Path(results) / "sweeps"):
+            batches = hydra.multirun("config", task, composing.prepared_overrides(overrides), False)
+    except RuntimeError as error:
+        if (
+            not isinstance(error, concurrent.futures.BrokenExecutor)
+            and "submitit" not in type(error).__module__
+        ):
+            raise
+        raise LostWorkerError(
+            f"A worker was lost ({str(error).strip().splitlines()[0]}). If memory ran out, use fewer jobs. "
+            "Finished runs are stored; the same command goes on from the checkpoints."
+        ) from error
+    return [job.return_value for batch in batches for job in batch]
+
+
+def place_of_job() -> tuple[int, int]:
+    """Inside a Hydra job: its number, and how many jobs share its machine."""
+    config: Any = HydraConfig.get()
+    sharing = joblib.effective_n_jobs(config.launcher.n_jobs) if "n_jobs" in config.launcher else 1
+    return int(config.job.num), sharing
+
+
+def _worker(sweep: Sweep, patient: bool, _: DictConfig) -> dict[str, str] | SuperNormError:
+    show_messages()
+    slot = place_of_job()[0]
+    try:
+        return work(sweep, slot, Store(sweep.options.results, quiet=True), patient and slot == 0)
+    except SuperNormError as error:  # Hydra would wrap it in a traceback
+        return error
+
+
+def launch(sweep: Sweep, launcher: str, workers: int, overrides: Sequence[str]) -> dict[str, str]:
+    """Starts `workers` Hydra jobs that all draw on the sweep, so that no run pays for a start-up."""
+    workers = min(workers, len(sweep.jobs))
+    if launcher in ("basic", "joblib") and workers <= 1:
+        return work(sweep, 0, Store(sweep.options.results, quiet=True))
+    local = launcher != "slurm"
+    settings = [f"launcher={launcher}", f"results={sweep.options.results}", f"+worker=range({workers})"]
+    if launcher == "joblib":
+        settings.append(f"hydra.launcher.n_jobs={workers}")
+    sweep = replace(
+        sweep, sharing=workers if local else 1, parent=os.getpid() if launcher == "joblib" else None
+    )
+    errors: dict[str, str] = {}
+    task = functools.partial(_worker, sweep, local)  # a cluster's worker does not idle on its allocation
+    for outcome in multirun(task, [*settings, *overrides], sweep.options.results):
+        if isinstance(outcome, SuperNormError):
+            raise outcome
+        errors |= outcome
+    return errors

@@ -1,0 +1,143 @@
+"""The command line's grammar, and its handling of errors."""
+
+import argparse
+import importlib
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+import supernorm
+from supernorm.cli.console import show_messages
+from supernorm.errors import SuperNormError
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, got {text!r}")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    units, term = {"s": 1, "m": 60, "h": 3600, "d": 86400}, r"(\d+(?:\.\d+)?) *(s|min|m|h|d) *"
+    total = sum(float(number) * units[unit[0]] for number, unit in re.findall(term, text.lower()))
+    if not total or not re.fullmatch(f"(?:{term})+", text.lower()):
+        raise argparse.ArgumentTypeError(
+            f"expected a time with its unit, such as 90s, 30m or 1h30m, got {text!r}"
+        )
+    return total
+
+
+def _add_results(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--results", default="results/local", metavar="DIR", help="default: %(default)s")
+
+
+def _add_selection(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seeds", type=_positive, metavar="N", help="only the first N seeds")
+    parser.add_argument("--only", default="", metavar="FILTER", help='such as "dataset=zinc layers=4,16"')
+    short = parser.add_mutually_exclusive_group()
+    for name, text in (
+        ("quick", "short runs on a slice of the data"),
+        ("generated", "short runs on tiny random data"),
+    ):
+        short.add_argument(
+            f"--{name}", dest="shortened", action="store_const", const=name, default="", help=text
+        )
+    _add_results(parser)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("supernorm", description=supernorm.__doc__)
+    parser.add_argument("--version", action="version", version=supernorm.__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str, module: str = "") -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
+        added.set_defaults(module=module or name)
+        return added
+
+    device = {"default": "auto", "help": "auto, cpu, cuda or cuda:N"}
+
+    demo = command(
+        "demo", "compare BatchNorm and SuperNorm on graphs that 1-WL cannot tell apart", "reproduce"
+    )
+    demo.set_defaults(experiments=["demo"], settings=[], only="", shortened="", dry=False, jobs=1)
+    demo.set_defaults(seeds=None, budget=None, launcher="", device="cpu")
+    _add_results(demo)
+
+    train = command("train", "make one run, or with -m a Hydra sweep")
+    train.add_argument(
+        "settings", nargs="*", metavar="KEY=VALUE", help="dataset=cora model=gcn norm=supernorm ..."
+    )
+    train.add_argument("-m", "--multirun", action="store_true", help="sweep over values such as seed=0,1,2")
+    train.add_argument("--show", action="store_true", help="print every setting instead of training")
+
+    reproduce = command("reproduce", "run what a table or figure lacks, then write it")
+    reproduce.add_argument(
+        "experiments", nargs="+", metavar="NAME", help="table2, figure4, all, ..., or a YAML file"
+    )
+    _add_selection(reproduce)
+    reproduce.add_argument("--jobs", type=_positive, default=1, metavar="N", help="runs at a time")
+    reproduce.add_argument("--budget", type=_seconds, metavar="TIME", help="stop cleanly after 30m, 2h, ...")
+    reproduce.add_argument("--dry", action="store_true", help="only say what is left")
+    reproduce.add_argument("--device", **device)  # type: ignore[arg-type]
+    reproduce.add_argument("--launcher", default="", help="basic, joblib, slurm or submitit-local")
+    reproduce.epilog = (
+        "KEY=VALUE words set backend, threads, logger, checkpoint_seconds and hydra.launcher.*."
+    )
+    reproduce.set_defaults(settings=[])
+
+    status = command("status", "list what is done, running, failed and missing")
+    status.add_argument("experiments", nargs="*", metavar="NAME", help="default: all")
+    _add_selection(status)
+    status.add_argument("--list", action="store_true", help="name every job")
+    status.add_argument("--csv", metavar="FILE", help="export all records instead")
+
+    _add_results(command("report", "write the report, with every table and figure, from stored records"))
+    command("data", "list the datasets, or fetch the named ones").add_argument(
+        "names", nargs="*", metavar="NAME"
+    )
+    command("doctor", "check the installation and the GPU").add_argument("--device", **device)  # type: ignore[arg-type]
+    return parser
+
+
+def _parse(words: Sequence[str] | None) -> argparse.Namespace:
+    """KEY=VALUE words may stand anywhere, also among the options and the experiments' names."""
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(words)
+    if arguments.command == "reproduce":
+        rest, arguments.experiments = [*arguments.experiments, *rest], []
+        for word in [word for word in rest if "=" not in word and not word.startswith("-")]:
+            arguments.experiments.append(word)
+            rest.remove(word)
+        if not arguments.experiments:
+            parser.error("reproduce needs an experiment's name, such as table2")
+    if strays := [
+        word for word in rest if word.startswith("-") or arguments.command not in ("train", "reproduce")
+    ]:
+        parser.error(f"unrecognized arguments: {' '.join(strays)}")
+    if rest:
+        arguments.settings = [*arguments.settings, *rest]
+    return arguments
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Returns 0, 1 if some runs failed, 2 for any other error, and 130 after Ctrl-C."""
+    arguments = _parse(words)
+    show_messages()
+    try:
+        code = importlib.import_module(f"supernorm.cli.{arguments.module}").run(arguments)
+        sys.stdout.flush()
+        return code
+    except SuperNormError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(
+            "\nInterrupted. Finished runs are stored, and the same command goes on from here.",
+            file=sys.stderr,
+        )
+        return 130
+    except BrokenPipeError:  # as in `supernorm status | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -1,0 +1,151 @@
+"""`supernorm reproduce`: runs what an experiment lacks, then writes its table or figure."""
+
+import argparse
+import logging
+import os
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from supernorm.cli import composing, launching
+from supernorm.cli.planning import plans_for, selected_jobs
+from supernorm.data import load_dataset, unavailable
+from supernorm.errors import DataError, DataUnavailableError, InputError, unknown
+from supernorm.reporting.outputs import check_drawable, write_outputs
+from supernorm.reporting.results import Results
+from supernorm.runs import cost
+from supernorm.runs.jobs import Job, Probe, Run, absence
+from supernorm.runs.monitors import check_logger
+from supernorm.runs.plan import Plan
+from supernorm.runs.records import Measurement
+from supernorm.runs.store import Store
+from supernorm.runs.summary import duration
+from supernorm.runs.sweep import Sweep, failure_counts, threads_per_job
+from supernorm.settings import RunOptions
+
+log = logging.getLogger(__name__)
+
+
+def _options(arguments: argparse.Namespace) -> RunOptions:
+    if arguments.launcher and arguments.launcher not in composing.choices("launcher"):
+        raise unknown("launcher", arguments.launcher, composing.choices("launcher"))
+    for setting in arguments.settings:
+        key = setting.partition("=")[0].lstrip("+~")
+        if key not in RunOptions.model_fields and not key.startswith("hydra."):
+            raise InputError(
+                f"{key} cannot be set here: an experiment's file decides what its runs are. Only "
+                f"{', '.join(RunOptions.model_fields)} and hydra.* can. Use --only to choose cells, --quick "
+                "for short runs, or `supernorm train` for a run of your own."
+            )
+    launcher = [f"launcher={arguments.launcher}"] if arguments.launcher else []
+    chosen = [f"results={arguments.results}", f"device={arguments.device}", *launcher, *arguments.settings]
+    options = composing.typed(composing.compose(chosen))[1]
+    check_logger(options)
+    if arguments.launcher != "slurm" and options.device not in ("auto", "cpu"):
+        from supernorm.training.machine import resolve_device
+
+        resolve_device(options.device)
+    return options
+
+
+def _announce(jobs: list[Job], left: list[Job], store: Store, options: RunOptions, workers: int) -> None:
+    specs = [job.spec for job in left if isinstance(job, Run)]
+    runs, probes = (sum(isinstance(job, kind) for job in jobs) for kind in (Run, Probe))
+    if probes:
+        print(f"{len(left) - len(specs)} of {probes} measurements left.")
+    if runs and not specs:
+        print(f"0 of {runs} runs left.")
+    elif runs:
+        seconds, calibrated = cost.forecast(specs, store.runs, threads_per_job(options, workers))
+        basis = "at the speed of the latest stored runs" if calibrated else "on CPU cores; a GPU is faster"
+        print(
+            f"{len(specs)} of {runs} runs left: roughly {duration(seconds / min(workers, len(specs)))} {basis}."
+        )
+
+
+def _obstacles(left: list[Job], dry: bool) -> tuple[dict[str, str], list[str]]:
+    """Prepares each dataset once, ahead of the workers. Returns why some are missing, and the errors."""
+    reasons, errors = {}, []
+    for name in dict.fromkeys(job.dataset for job in left):
+        reason = unavailable(name)
+        if reason is None and not dry:
+            try:
+                load_dataset(name)
+            except DataError as error:
+                errors.append(f"{name}: {error}")
+                reason = (
+                    "its download failed"
+                    if isinstance(error, DataUnavailableError)
+                    else "its files are damaged"
+                )
+        if reason is not None:
+            reasons[name] = reason
+            log.warning("%s is skipped: %s", name, reason)
+    return reasons, errors
+
+
+def _note_absences(reasons: dict[str, str], store: Store) -> None:
+    for name, reason in reasons.items():
+        note, values = absence(name), {"reason": reason}
+        if values not in [earlier.values for earlier in store.measurements[note.identity][-1:]]:
+            record = Measurement(identity=note.identity, kind=note.kind, subject=note.subject, values=values)
+            store.measurements.add(record, note.label)
+
+
+def _sweep(left: list[Job], store: Store, options: RunOptions, arguments: argparse.Namespace) -> list[str]:
+    """Does the jobs and returns the failures. Measurements go first and alone, since some are timings."""
+    deadline = arguments.started + arguments.budget if arguments.budget else None
+    launcher = arguments.launcher or ("joblib" if arguments.jobs > 1 else "basic")
+    hydra_settings = [setting for setting in arguments.settings if setting.lstrip("+~").startswith("hydra.")]
+    failures = []
+    for kind, workers in ((Probe, 1), (Run, arguments.jobs)):
+        jobs: list[Job] = [job for job in left if isinstance(job, kind)]
+        sweep, errors = Sweep(jobs, options, deadline=deadline, old_failures=failure_counts(jobs, store)), {}
+        try:
+            if jobs and not sweep.should_stop():
+                errors = launching.launch(sweep, launcher, workers, hydra_settings)
+        except launching.LostWorkerError as error:
+            failures.append(str(error))
+        store.refresh()
+        failures += [
+            f"{job.label}: {why}"
+            for job in jobs
+            if (why := errors.get(job.identity) or sweep.failure(job, store))
+        ]
+    return failures
+
+
+def _write(plans: Sequence[Plan], store: Store) -> None:
+    for plan in plans:
+        written = write_outputs(Results(plan, store))
+        width = len(written.table.markdown().partition("\n")[0]) if written.table else 0
+        if len(plans) == 1 and 0 < width <= max(shutil.get_terminal_size().columns, 160):
+            print(f"\n{plan.experiment.title}\n\n{written.markdown}")
+        print("Wrote", ", ".join(str(path).removeprefix(f"{Path.cwd()}{os.sep}") for path in written.paths))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    arguments.started = time.time()
+    with composing.configs():
+        options = _options(arguments)
+        plans = plans_for(arguments.experiments, arguments.shortened)
+        for plan in plans:
+            check_drawable(plan)
+        store, jobs = Store(options.results), selected_jobs(plans, arguments)
+        left = [job for job in jobs if job.result(store) is None]
+        reasons, failures = (
+            ({}, []) if arguments.shortened == "generated" else _obstacles(left, arguments.dry)
+        )
+        jobs, left = ([job for job in some if job.dataset not in reasons] for some in (jobs, left))
+        _announce(jobs, left, store, options, arguments.jobs)
+        if arguments.dry:
+            return 0
+        _note_absences(reasons, store)
+        failures += _sweep(left, store, options, arguments)
+    _write(plans, store)
+    if undone := sum(job.result(store) is None for job in left):
+        print(f"{undone} left to do. The same command goes on from here.")
+    if failures:
+        print(f"{len(failures)} failed; a failed run's record holds its traceback:", *failures, sep="\n  ")
+    return int(bool(failures))

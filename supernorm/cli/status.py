@@ -1,0 +1,51 @@
+"""`supernorm status`: what is done, running, failed and missing."""
+
+import argparse
+import collections
+from pathlib import Path
+
+from supernorm.cli import composing
+from supernorm.cli.planning import plans_for, selected_jobs
+from supernorm.reporting.export import records_csv
+from supernorm.reporting.tables import Table
+from supernorm.runs.jobs import Job
+from supernorm.runs.store import Store
+from supernorm.storage import write_atomically
+
+STATES = ("done", "running", "failed", "missing")
+
+
+def _state(job: Job, store: Store) -> str:
+    if job.result(store) is not None:
+        return "done"
+    if store.is_running(job.identity):
+        return "running"
+    return "failed" if store.failures(job.identity) else "missing"
+
+
+def run(arguments: argparse.Namespace) -> int:
+    store = Store(arguments.results)
+    if arguments.csv:
+        write_atomically(Path(arguments.csv), records_csv(store))
+        print(
+            f"Wrote {len(list(store.runs))} runs and {len(list(store.measurements))} measurements to {arguments.csv}."
+        )
+        return 0
+    with composing.configs():
+        plans = plans_for(arguments.experiments or ["all"], arguments.shortened)
+    chosen = {job.identity for job in selected_jobs(plans, arguments)}
+    rows, details = [], {}
+    for plan in plans:
+        jobs = {job.identity: job for _, job in plan.jobs() if job.identity in chosen}.values()
+        states = [_state(job, store) for job in jobs]
+        counts = collections.Counter(states)
+        if jobs:
+            rows.append([plan.name, *(str(counts[state]) for state in STATES)])
+        for job, state in zip(jobs, states, strict=True):
+            if arguments.list or state in ("running", "failed"):
+                reason = f": {store.failures(job.identity)[-1].error}" if state == "failed" else ""
+                details[job.identity] = f"{state:8}{job.label} ({job.identity}){reason}"
+    print(Table(["experiment", *STATES], rows).markdown(), *details.values(), sep="\n")
+    if others := {record.identity for record in store.runs} - chosen:
+        print(f"{len(others)} further runs are stored; --csv FILE exports every record.")
+    return 0

@@ -1,0 +1,165 @@
+"""The tables that are measured or computed rather than trained for: 6, 7, 8, 9 and 14."""
+
+import statistics
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from supernorm.data import catalog
+from supernorm.reporting.results import Results, dataset_title
+from supernorm.reporting.tables import Table
+from supernorm.runs.records import Measurement
+from supernorm.runs.summary import metric_title
+
+BRACKETS = "The paper's value is in brackets."
+
+
+def by_subject(results: Results) -> dict[str, Measurement | None]:
+    return {
+        name: results.plan.subject_probe(name).result(results.store)
+        for name in results.plan.experiment.subjects
+    }
+
+
+def notes_for(results: Results, found: Iterable[tuple[str, Measurement | None]]) -> list[str]:
+    found = list(found)
+    lacking = (name for name, record in found if record is None)
+    return [BRACKETS] * bool(results.paper) + results.notes(
+        ((n, record) for n, record in found if record), lacking
+    )
+
+
+def _paper(results: Results, column: str, **where: str) -> str:
+    return next((row[column] for row in results.paper if where.items() <= row.items()), "")
+
+
+def _beside(ours: str, paper: str) -> str:
+    return f"{ours} [{paper}]" if paper else ours
+
+
+def _count(number: float) -> str:
+    return f"{number:,.0f}" if number == int(number) else f"{number:,.1f}"
+
+
+def cost_table(results: Results) -> Table:
+    found = {key: results.plan.cell_probe(key).result(results.store) for key in results.plan.cells}
+    columns: list[tuple[str, str, str, Callable[[dict[str, Any]], float]]] = [
+        (
+            "Training, s per epoch",
+            "seconds_per_epoch",
+            ".2f",
+            lambda values: statistics.median(values["train_seconds"]),
+        ),
+        ("Validation, s per epoch", "", ".2f", lambda values: statistics.median(values["eval_seconds"])),
+        ("Parameters, thousands", "parameters_k", ".1f", lambda values: values["parameters"] / 1e3),
+        ("Peak memory, MB", "memory_mb", ".1f", lambda values: values["peak_bytes"] / 1e6),
+    ]
+    rows = [[results.title("norm", key.norm)] for key in found] + [["Ratio"]]
+    for _, metric, form, read in columns:
+        ours = [read(record.values) if record else None for record in found.values()]
+        paper = [_paper(results, "mean", norm=key.norm, metric=metric) for key in found]
+        for row, key, number, published in zip(rows, found, ours, paper, strict=False):
+            row.append(
+                _beside(results.gap(key.dataset) if number is None else format(number, form), published)
+            )
+        ratio = f"{ours[-1] / ours[0]:.2f}" if ours[0] and ours[-1] else ""
+        rows[-1].append(
+            _beside(ratio, f"{float(paper[-1]) / float(paper[0]):.2f}" if all(paper) else "").strip()
+        )
+    method = (
+        "Times are medians over epochs. Memory is the peak of the tensors that one training step allocates."
+    )
+    notes = notes_for(results, ((key.dataset, record) for key, record in found.items()))
+    return Table(["Norm", *(column[0] for column in columns)], rows, notes=[method, *notes])
+
+
+def statistics_table(results: Results) -> Table:
+    found, rows = by_subject(results), []
+    for name, record in found.items():
+        ours = [results.gap(name)] * 4
+        if record is not None:
+            values = record.values
+            sizes = (
+                values["graphs"],
+                values["mean_nodes"],
+                values.get("edges_with_held_out", values["mean_edges"]),
+            )
+            ours = [
+                *map(_count, sizes),
+                " / ".join(f"{values['splits'][split]:,}" for split in ("train", "valid", "test")),
+            ]
+        paper = [_paper(results, column, dataset=name) for column in ("graphs", "nodes", "edges")]
+        shown = [
+            _beside(text, published and _count(float(published)))
+            for text, published in zip(ours, [*paper, ""], strict=True)
+        ]
+        rows.append([dataset_title(name), catalog.facts(name).task, *shown])
+    header = ["Dataset", "Task", "Graphs", "Mean nodes", "Mean edges", "Train / valid / test"]
+    return Table(header, rows, 2, notes_for(results, found.items()))
+
+
+def settings_table(results: Results) -> Table:
+    settings: dict[str, dict[str, list[str]]] = {}
+    for key, (candidate, *_) in results.plan.cells.items():
+        facts, model, trainer = catalog.facts(key.dataset), candidate.spec.model, candidate.spec.trainer
+        values = {
+            "Metric": metric_title(facts.metric),
+            "Edge features": "yes" if model.edge_features else "no",
+            "Layers": model.layers,
+            "Learning rate": f"{trainer.lr:g}",
+            "Batch": "whole graph" if facts.task == "node" else trainer.batch_size,
+            "Input width": facts.features or model.width,
+            "Hidden width": model.width,
+            "Dropout": model.dropout,
+            "Most epochs": trainer.epochs,
+            "Warm-up": trainer.warmup,
+            "Patience": trainer.patience,
+            "Stops below": f"{trainer.min_lr:g}" if trainer.min_lr else "never",
+            "First selectable epoch": trainer.first_selectable,
+        }
+        for title, value in values.items():
+            settings.setdefault(key.dataset, {}).setdefault(title, []).append(str(value))
+
+    def joined(values: list[str]) -> str:
+        distinct = list(dict.fromkeys(values))
+        return ", ".join(distinct if len(distinct) < 6 else [*distinct[:2], "...", distinct[-1]])
+
+    rows = [[dataset_title(name), *map(joined, columns.values())] for name, columns in settings.items()]
+    return Table(
+        ["Dataset", *next(iter(settings.values()))], rows, 3, ["Several values in a row follow its depths."]
+    )
+
+
+def split_table(results: Results) -> Table:
+    found = by_subject(results)
+    name, record = next(iter(found.items()))
+    notes = notes_for(results, found.items())
+    if record is None:
+        return Table(["Dataset", "Split"], [[dataset_title(name), results.gap(name)]], notes=notes)
+    bins = record.values["bins"]
+    rows = [["Step", *(str(part["step"] or "none") for part in bins), ""]]
+    for title, kind in (("Graphs", "graphs"), ("Held out", "held_out")):
+        for label in range(len(bins[0][kind])):
+            ours = [part[kind][label] for part in bins]
+            paper = [
+                int(text)
+                for part in bins
+                if (text := _paper(results, str(part["bin"]), row=f"{kind} {label}"))
+            ] or ours
+            pairs = zip([*ours, sum(ours)], [*paper, sum(paper)], strict=True)
+            rows.append([f"{title}, label {label}", *(_beside(str(a), str(b) * (a != b)) for a, b in pairs)])
+    notes = [
+        "The paper's value is in brackets where it differs." if note == BRACKETS else note for note in notes
+    ]
+    return Table(["Density", *(part["density"] for part in bins), "Total"], rows, notes=notes)
+
+
+def factor_time_table(results: Results) -> Table:
+    found, rows = by_subject(results), []
+    for name, record in found.items():
+        ours = [
+            f"{record.values[part]:.3f}" if record else results.gap(name)
+            for part in ("seconds", "cpu_seconds")
+        ]
+        paper = _paper(results, "mean", dataset=name)
+        rows.append([dataset_title(name), _beside(ours[0], paper and _count(float(paper))), ours[1]])
+    return Table(["Dataset", "Seconds", "CPU seconds"], rows, notes=notes_for(results, found.items()))

@@ -1,0 +1,79 @@
+"""Writes an experiment's table or figure."""
+
+import importlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from supernorm.errors import InputError, unknown
+from supernorm.reporting import measured, scores
+from supernorm.reporting.results import SHORTENED, Results
+from supernorm.reporting.tables import Table, markdown_text
+from supernorm.runs.plan import Plan
+from supernorm.storage import write_atomically
+
+# An experiment's `draw`: the `measure` that it reads, and its table.
+TABLES: dict[str, tuple[str, Callable[[Results], Table]]] = {
+    "scores": ("training", scores.scores_table),
+    "demo": ("training", scores.scores_table),
+    "cost": ("cost", measured.cost_table),
+    "statistics": ("statistics", measured.statistics_table),
+    "settings": ("nothing", measured.settings_table),
+    "split": ("split", measured.split_table),
+    "factor-time": ("factor-time", measured.factor_time_table),
+}
+# Figures are named here so that matplotlib loads only for them; `figures.DRAWINGS` has the functions.
+FIGURES = {
+    **dict.fromkeys(("limits", "learning-curves", "depth", "embeddings", "ablation", "demo"), "training"),
+    **dict.fromkeys(("subgraphs", "scalings"), "nothing"),
+}
+
+
+class Written(NamedTuple):
+    """`markdown` is the caption with the table, or with the figure's notes."""
+
+    markdown: str
+    table: Table | None
+    picture: Path | None
+    paths: list[Path]
+
+
+def check_drawable(plan: Plan) -> None:
+    """Fails before any training where writing would fail after it."""
+    draw, needs = plan.experiment.draw, FIGURES | {name: measure for name, (measure, _) in TABLES.items()}
+    if draw not in needs:
+        raise unknown(f"`draw` in {plan.name}:", draw, needs)
+    if needs[draw] != plan.experiment.measure:
+        raise InputError(f"`draw: {draw}` in {plan.name} needs `measure: {needs[draw]}`.")
+    if draw in ("scores", "demo"):
+        scores.check_layout(plan)
+
+
+def write_outputs(results: Results) -> Written:
+    """Shortened runs get a folder of their own, and a label in every file."""
+    plan, paths = results.plan, []
+    root, draw = results.store.root / plan.shortened, plan.experiment.draw
+    caption = " ".join(filter(None, (SHORTENED.get(plan.shortened), plan.experiment.caption)))
+    markdown, table, picture = f"{markdown_text(caption)}\n\n" if caption else "", None, None
+
+    def write(folder: str, suffix: str, content: str | bytes) -> Path:
+        paths.append(root / folder / f"{plan.name}.{suffix}")
+        write_atomically(paths[-1], content)
+        return paths[-1]
+
+    if draw in TABLES:
+        table = TABLES[draw][1](results)
+        markdown += table.markdown()
+        write("tables", "md", f"# {markdown_text(plan.experiment.title)}\n\n{markdown}")
+        write("tables", "csv", table.csv(plan.shortened))
+        title = re.sub(
+            r"^Table \d+: (.)", lambda match: match[1].upper(), plan.experiment.title
+        )  # LaTeX numbers it
+        write("tables", "tex", table.latex(f"{title}. {caption}".strip()))
+    if draw in FIGURES:
+        files = importlib.import_module("supernorm.reporting.figures").render(results)
+        picture = {suffix: write("figures", suffix, content) for suffix, content in files.items()}["png"]
+        if table is None:
+            markdown += "".join(f"- {markdown_text(note)}\n" for note in results.run_notes())
+    return Written(markdown, table, picture, paths)

@@ -1,0 +1,168 @@
+"""What a store holds for one experiment."""
+
+import functools
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from supernorm.data import catalog
+from supernorm.runs.jobs import absence
+from supernorm.runs.plan import Candidate, Key, Plan
+from supernorm.runs.records import Record, RunRecord
+from supernorm.runs.store import Store
+from supernorm.settings import lower_is_better
+
+TITLES = {
+    "none": "NoNorm",
+    **{
+        f"{stem.lower()}norm": f"{stem}Norm"
+        for stem in "Batch Graph Expre Unity Pair Node Mean Group Super".split()
+    },
+    **{title.lower(): title for title in "GCN GAT GIN GraphSage MLP GSN GraphSNN".split()},
+}
+SHORTENED = {
+    "quick": "QUICK: a few epochs on a slice of the data. Not a result of the paper.",
+    "generated": "GENERATED: a few epochs on tiny random data. Not a result of the paper.",
+}
+
+
+def dataset_title(name: str) -> str:
+    return catalog.CATALOG[name].title if name in catalog.CATALOG else name
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One record per seed that has been run, all with the `choice` of tuned settings that validates best.
+
+    `failed` counts the seeds that have only failed, and `paper` holds the paper's rows for the cell.
+    """
+
+    key: Key
+    metric: str
+    records: list[RunRecord]
+    choice: dict[str, Any]
+    failed: int
+    paper: list[dict[str, str]]
+
+    def values(self, name: str) -> list[float]:
+        """A field such as `test` of every record that has it."""
+        return [value for record in self.records if (value := getattr(record, name)) is not None]
+
+    @property
+    def diverged(self) -> int:
+        return sum(record.status == "diverged" for record in self.records)
+
+    def published(self, name: str) -> dict[str, str] | None:
+        """The paper's row for `test`, `valid`, `test_loss` or `valid_loss`."""
+        split, _, loss = name.partition("_")
+        wanted = split, loss or self.metric
+        return next((row for row in self.paper if (row.get("split"), row.get("metric")) == wanted), None)
+
+
+@dataclass(frozen=True)
+class Results:
+    plan: Plan
+    store: Store
+
+    @functools.cached_property
+    def cells(self) -> dict[Key, Cell]:
+        return {key: self._cell(key, candidates) for key, candidates in self.plan.cells.items()}
+
+    @property
+    def paper(self) -> list[dict[str, str]]:
+        """The paper's numbers; shortened runs are never set beside them."""
+        return [] if self.plan.shortened else self.plan.experiment.paper
+
+    def _cell(self, key: Key, candidates: list[Candidate]) -> Cell:
+        metric, complete, failed = catalog.facts(key.dataset).metric, [], 0
+        for seed in self.plan.seeds:
+            runs = [self.plan.run(candidate, seed) for candidate in candidates]
+            found = [record for run in runs if (record := run.result(self.store)) is not None]
+            if len(found) == len(
+                runs
+            ):  # a seed counts once every candidate has it, so that the choice is fair
+                complete.append(found)
+            failed += any(self.store.failures(run.identity) and not run.result(self.store) for run in runs)
+
+        def badness(index: int) -> tuple[int, float]:
+            scores = [score for records in complete if (score := records[index].valid) is not None]
+            return -len(scores), (1 if lower_is_better(metric) else -1) * statistics.fmean(scores or [0])
+
+        best = min(range(len(candidates)), key=badness)
+        paper = [
+            row
+            for row in self.paper
+            if all(row.get(axis, str(at)) == str(at) for axis, at in key._asdict().items())
+        ]
+        return Cell(
+            key, metric, [records[best] for records in complete], candidates[best].choice, failed, paper
+        )
+
+    def title(self, axis: str, value: Any) -> str:
+        """How a coordinate of a cell is shown."""
+        arms = self.plan.experiment.arms
+        if axis == "norm" and value in arms:
+            return arms[value].title
+        return {"dataset": dataset_title(str(value)), "layers": f"l = {value}"}.get(axis) or TITLES.get(
+            value, value
+        )
+
+    def absence(self, dataset: str) -> str | None:
+        """Why a dataset could not be had, unless it has been since."""
+        notes = self.store.measurements[absence(dataset).identity]
+        if not notes or self.plan.shortened == "generated":
+            return None
+        return (
+            None
+            if self._last_used.get(dataset, notes[-1].written_at) > notes[-1].written_at
+            else notes[-1].values["reason"]
+        )
+
+    @functools.cached_property
+    def _last_used(self) -> dict[str, Any]:
+        uses = [(record.written_at, record.config["dataset"]) for record in self.store.runs]
+        uses += [
+            (m.written_at, m.subject.get("dataset", m.subject))
+            for m in self.store.measurements
+            if m.fingerprint
+        ]
+        return {
+            data["name"]: at for at, data in sorted(uses, key=lambda use: use[0]) if not data.get("generated")
+        }
+
+    def gap(self, dataset: str) -> str:
+        """What stands in a cell without a result."""
+        return "no data" if self.absence(dataset) else "not run"
+
+    def notes(self, records: Iterable[tuple[str, Record]], lacking: Iterable[str]) -> list[str]:
+        """Provenance of the (dataset, record) pairs, and why the `lacking` datasets have empty cells."""
+        records = list(records)
+        notes = [
+            f"No data for {dataset_title(name)}: {why}"
+            for name in dict.fromkeys(lacking)
+            if (why := self.absence(name))
+        ]
+        for name in dict.fromkeys(name for name, _ in records):
+            own = [record for dataset, record in records if dataset == name]
+            notes += sorted(
+                {f"{dataset_title(name)}: {record.provenance}" for record in own if record.provenance}
+            )
+            if len({record.fingerprint for record in own}) > 1:
+                notes.append(
+                    f"{dataset_title(name)}: these records were made from copies whose content differs."
+                )
+        if hardware := sorted({_hardware(record.environment) for _, record in records}):
+            notes.append(f"Hardware: {'; '.join(hardware)}.")
+        return notes
+
+    def run_notes(self) -> list[str]:
+        """The notes under a table or figure of training runs."""
+        cells = self.cells.values()
+        records = ((cell.key.dataset, record) for cell in cells for record in cell.records)
+        return self.notes(records, (cell.key.dataset for cell in cells if not cell.records))
+
+
+def _hardware(environment: dict[str, Any]) -> str:
+    name, threads = environment.get("hardware", "unknown"), environment.get("threads")
+    return f"{name}, {threads} thread{'s' * (threads != 1)}" if environment.get("device") == "cpu" else name

@@ -1,0 +1,66 @@
+"""A rough forecast of a run's time, good for ordering runs and for an estimate within a factor of two."""
+
+import math
+import statistics
+from collections.abc import Iterable
+
+from supernorm.data import catalog
+from supernorm.runs.records import RunRecord
+from supernorm.settings import RunSpec
+
+# Seconds on one core of an AMD EPYC, for training one block of width 128.
+_PER_NODE, _PER_EDGE, _PER_BATCH = 2.0e-6, 8e-8, 6e-4
+_MODELS = {"gat": 1.6, "gin": 1.9, "gsn": 2.1, "graphsnn": 2.1, "mlp": 1.7}
+_NORMS = {
+    "none": -0.15,
+    "graphnorm": 0.3,
+    "unitynorm": 1.5,
+    "groupnorm": 2.0,
+    "pairnorm": 0.2,
+    "exprenorm": 0.1,
+}
+
+
+def _epoch_seconds(spec: RunSpec) -> float:
+    facts, model = catalog.facts(spec.dataset.name), spec.model
+    graphs = facts.graphs or 1000
+    nodes = facts.nodes or 25 * graphs
+    edges = facts.edges or 2 * nodes
+    limit = (40 if facts.task == "graph" else 120) if spec.dataset.generated else spec.dataset.limit
+    share = min(1, limit / (graphs if facts.task == "graph" else nodes)) if limit else 1
+    batches = math.ceil((facts.train_size or graphs) * share / spec.trainer.batch_size)
+    # How often an epoch goes over all nodes; an evaluation counts as a third.
+    passes, batches = {"graph": (0.85, batches), "node": (1.33, 1), "link": (batches + 0.33, batches)}[
+        facts.task
+    ]
+    width = model.width / 128
+    per_node = (
+        _PER_NODE * width * (_MODELS.get(model.name, 1) * (1 + width) / 2 + _NORMS.get(spec.norm.name, 0))
+    )
+    block = passes * share * (nodes * per_node + edges * _PER_EDGE * width) + batches * _PER_BATCH
+    return (model.layers + 2) * block
+
+
+def seconds(spec: RunSpec) -> float:
+    """On one core. The stop rule tends to end a run after about 14 times its patience."""
+    trainer = spec.trainer
+    epochs = min(trainer.epochs, 14 * (trainer.patience + 1)) if trainer.min_lr else trainer.epochs
+    return 0.1 + epochs * _epoch_seconds(spec)
+
+
+def forecast(specs: Iterable[RunSpec], past: Iterable[RunRecord], threads: int) -> tuple[float, bool]:
+    """The runs' total seconds in one job, and whether `past` runs set the machine's speed."""
+    timed = [
+        r
+        for r in past
+        if r.status == "finished" and r.seconds > 5 and r.config["dataset"]["name"] in catalog.NAMES
+    ]
+    recent = sorted(timed, key=lambda record: record.written_at)[-20:]
+    total = sum(map(seconds, specs))
+    if not recent:
+        return total / threads**0.5, False
+    speeds = (
+        r.seconds / r.epochs / _epoch_seconds(RunSpec.model_validate(r.config, extra="ignore"))
+        for r in recent
+    )
+    return total * statistics.median(speeds), True

@@ -1,0 +1,111 @@
+"""The files in `experiments/`. `docs/experiments.md` describes their keys."""
+
+import csv
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import Field
+
+from supernorm.errors import InputError, unknown
+from supernorm.settings import Count, Extra, PositiveCount, Settings, validated
+
+Axis = Literal["dataset", "model", "layers", "norm"]
+Value = Literal["test", "valid", "test_loss", "valid_loss"]
+Names = Annotated[list[str], Field(min_length=1)]
+
+
+def bundled(name: str) -> Path:
+    """`configs` or `experiments`: inside an installed package, or beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "bundled" / name if (package / "bundled").is_dir() else package.parent / name
+
+
+class Arm(Settings):
+    """A norm with changed settings, which a grid lists among its norms."""
+
+    title: str
+    norm: str = "supernorm"
+    set: dict[str, Any] = {}
+
+
+class Grid(Settings):
+    """Every combination of the four axes is a cell. `tune` lists values to choose among on validation data."""
+
+    dataset: Names
+    model: Names
+    layers: Annotated[list[Count], Field(min_length=1)]
+    norm: Names
+    set: dict[str, Any] = {}
+    tune: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+
+
+class Evidence(Settings):
+    """Sets SuperNorm `against` other arms, in every setting that `where` admits, for one of the claims."""
+
+    claim: str
+    against: list[str] = []
+    where: dict[Axis, list[str | int]] = {}
+    value: Literal["test", "wobble", "epoch_time", "counterexample"] = "test"
+
+
+class Experiment(Settings):
+    title: str
+    caption: str = ""
+    draw: str = "scores"
+    measure: str = "training"
+    subjects: list[str] = []
+    seeds: PositiveCount = 10
+    keep: list[Extra] = []
+    arms: dict[str, Arm] = {}
+    grids: list[Grid] = []
+    rows: list[Axis] = ["model", "norm"]
+    columns: list[Axis] = ["dataset", "layers"]
+    values: Annotated[list[Value], Field(min_length=1)] = ["test"]
+    evidence: list[Evidence] = []
+    paper: list[dict[str, str]] = []
+
+    @pydantic.field_validator("paper", mode="before")
+    @classmethod
+    def _rows_of_csv(cls, text: Any) -> Any:
+        if not isinstance(text, str):
+            raise ValueError("should be a block of CSV text with a header")
+        rows = list(
+            csv.DictReader([line for line in text.splitlines() if line.strip()], skipinitialspace=True)
+        )
+        for number, row in enumerate(rows, 1):
+            if None in row or None in row.values():
+                raise ValueError(f"row {number} does not have one field for each name in the header")
+        return rows
+
+
+def names() -> list[str]:
+    """The bundled experiments: tables, then figures, then the rest."""
+
+    def order(name: str) -> tuple[int, int, str]:
+        match = re.fullmatch(r"(table|figure)(\d+)", name)
+        return (match[1] == "figure", int(match[2]), "") if match else (2, 0, name)
+
+    return sorted((path.stem for path in bundled("experiments").glob("*.yaml")), key=order)
+
+
+def load(name: str) -> tuple[str, Experiment]:
+    """The name and content of a bundled experiment, or of the YAML file at that path."""
+    is_path = name.lower().endswith((".yaml", ".yml"))
+    if not is_path and name not in names():
+        raise unknown("experiment", name, ["all", *names()])
+    path = Path(name) if is_path else bundled("experiments") / f"{name}.yaml"
+    try:
+        content = path.read_bytes()
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        # OmegaConf's parser reads 5e-5 as a number, and refuses a repeated key.
+        values = OmegaConf.to_container(OmegaConf.create(text))
+    except UnicodeDecodeError as error:
+        raise InputError(f"The experiment {path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (OSError, yaml.YAMLError, OmegaConfBaseException, AssertionError) as error:
+        raise InputError(f"Cannot read the experiment {path}: {' '.join(str(error).split())}") from error
+    return path.stem, validated(Experiment, values, f"experiment {path}")

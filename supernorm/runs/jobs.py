@@ -1,0 +1,59 @@
+"""The two kinds of work: a training run and a measurement."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+from supernorm.runs.identity import digest, identity, label
+from supernorm.runs.records import Measurement, RunRecord
+from supernorm.runs.store import Store
+from supernorm.settings import Extra, RunSpec
+
+
+@dataclass(frozen=True)
+class Run:
+    spec: RunSpec
+    keep: tuple[Extra, ...] = ()
+
+    @functools.cached_property
+    def identity(self) -> str:
+        return identity(self.spec)
+
+    @property
+    def label(self) -> str:
+        return label(self.spec)
+
+    @property
+    def dataset(self) -> str:
+        return self.spec.dataset.name
+
+    def result(self, store: Store) -> RunRecord | None:
+        return store.result(self.identity, self.keep)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A measurement of one `kind`. `subject` holds the settings that decide it."""
+
+    kind: str
+    dataset: str
+    subject: dict[str, Any]
+
+    @functools.cached_property
+    def identity(self) -> str:
+        return digest([self.kind, self.subject])
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind}-{self.dataset}"
+
+    def result(self, store: Store) -> Measurement | None:
+        return next(iter(store.measurements[self.identity]), None)
+
+
+Job = Run | Probe
+
+
+def absence(dataset: str) -> Probe:
+    """The note that a dataset could not be had, from which a report gives the reason."""
+    return Probe("unavailable", dataset, {"name": dataset})

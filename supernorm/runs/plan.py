@@ -1,0 +1,148 @@
+"""From an experiment to its cells, and from cells to the jobs that fill them."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from supernorm.errors import InputError, unknown
+from supernorm.runs import cost
+from supernorm.runs.experiment import Arm, Experiment
+from supernorm.runs.identity import canonical
+from supernorm.runs.jobs import Job, Probe, Run
+from supernorm.settings import DatasetSettings, RunSpec
+
+# (dataset, model, norm, further settings by dotted key) -> the run for seed 0
+Compose = Callable[[str, str, str, dict[str, Any]], RunSpec]
+Filter = dict[str, list[str]]
+
+MEASURED_CELLS = ("cost",)
+MEASURED_SUBJECTS = ("statistics", "split", "factor-time", "expressivity")
+
+
+class Key(NamedTuple):
+    """A cell's place. `norm` is a norm's name or an arm's."""
+
+    dataset: str
+    model: str
+    layers: int
+    norm: str
+
+
+class Candidate(NamedTuple):
+    """One choice of the tuned settings; a cell without any has a single candidate."""
+
+    choice: dict[str, Any]
+    spec: RunSpec
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`shortened` is empty for the real thing, else `quick` or `generated`."""
+
+    name: str
+    experiment: Experiment
+    cells: dict[Key, list[Candidate]]
+    shortened: str = ""
+
+    @property
+    def seeds(self) -> range:
+        return range(self.experiment.seeds)
+
+    def run(self, candidate: Candidate, seed: int) -> Run:
+        return Run(candidate.spec.model_copy(update={"seed": seed}), tuple(self.experiment.keep))
+
+    def cell_probe(self, key: Key) -> Probe:
+        subject = canonical(self.cells[key][0].spec).model_dump(exclude_defaults=True)
+        return Probe(self.experiment.measure, key.dataset, subject)
+
+    def subject_probe(self, name: str) -> Probe:
+        settings = DatasetSettings(name=name, generated=self.shortened == "generated")
+        return Probe(self.experiment.measure, name, settings.model_dump(exclude_defaults=True))
+
+    def jobs(self) -> Iterator[tuple[dict[str, Any], Job]]:
+        """Every job, with the coordinates that a filter reads."""
+        for name in self.experiment.subjects:
+            yield {"dataset": name}, self.subject_probe(name)
+        for key, candidates in self.cells.items():
+            if self.experiment.measure in MEASURED_CELLS:
+                yield key._asdict(), self.cell_probe(key)
+            elif self.experiment.measure == "training":
+                for candidate, seed in itertools.product(candidates, self.seeds):
+                    yield {**key._asdict(), "seed": seed}, self.run(candidate, seed)
+
+
+def build_plan(name: str, experiment: Experiment, compose: Compose, shortened: str = "") -> Plan:
+    kinds = MEASURED_SUBJECTS if experiment.subjects else ("training", "nothing", *MEASURED_CELLS)
+    if experiment.measure not in kinds:
+        raise unknown(
+            f"measure for {name}, which has {'subjects' if experiment.subjects else 'no subjects'}:",
+            experiment.measure,
+            kinds,
+        )
+    if experiment.measure == "training" and not experiment.grids:
+        raise InputError(f"{name} has nothing to run. Give it `grids`.")
+    cells: dict[Key, list[Candidate]] = {}
+    for grid in experiment.grids:
+        choices = [
+            dict(zip(grid.tune, values, strict=True)) for values in itertools.product(*grid.tune.values())
+        ]
+        for key in itertools.starmap(
+            Key, itertools.product(grid.dataset, grid.model, grid.layers, grid.norm)
+        ):
+            if key in cells:
+                raise InputError(f"{name} lists the cell {', '.join(map(str, key))} twice. Remove one.")
+            arm = experiment.arms.get(key.norm) or Arm(title="", norm=key.norm)
+            settings = {"model.layers": key.layers, **grid.set, **arm.set}
+            cells[key] = [
+                Candidate(c, compose(key.dataset, key.model, arm.norm, settings | c)) for c in choices
+            ]
+    return Plan(name, experiment, cells, shortened)
+
+
+def parse_filter(text: str) -> Filter:
+    """`dataset=zinc layers=4,16` as {axis: values}."""
+    found: Filter = {}
+    for term in text.replace(", ", ",").split():
+        axis, _, values = term.partition("=")
+        if not values.strip(","):
+            raise InputError(
+                f'Cannot read the filter term {term!r}. Write it as in "dataset=zinc layers=4,16".'
+            )
+        axis = axis.removeprefix("model.") if axis == "model.layers" else axis
+        if axis not in (axes := (*Key._fields, "seed")):
+            raise unknown("filter key", axis, axes)
+        found.setdefault(axis, []).extend(filter(None, values.split(",")))
+    return found
+
+
+def select(plans: Sequence[Plan], only: Filter, seeds: int | None = None) -> list[Job]:
+    """The plans' jobs that pass the filter, each once: measurements, then runs by seed and cost."""
+    every = [entry for plan in plans for entry in plan.jobs()]
+    for axis, values in only.items():
+        valid = list(dict.fromkeys(str(place[axis]) for place, _ in every if axis in place))
+        for value in values:
+            if valid and value not in valid:
+                raise unknown(f"{axis} for this experiment:", value, valid)
+    chosen = [
+        job
+        for place, job in every
+        if all(str(place[axis]) in values for axis, values in only.items() if axis in place)
+        and (seeds is None or place.get("seed", 0) < seeds)
+    ]
+    if every and not chosen:
+        raise InputError("No cell passes the whole filter. Leave out one of its terms.")
+    return sorted(
+        _merged(chosen),
+        key=lambda job: (job.spec.seed, cost.seconds(job.spec)) if isinstance(job, Run) else (-1, 0),
+    )
+
+
+def _merged(jobs: Iterable[Job]) -> Iterable[Job]:
+    """A run that several experiments share keeps what any of them needs."""
+    merged: dict[str, Job] = {}
+    for job in jobs:
+        if isinstance(job, Run) and isinstance(twin := merged.get(job.identity), Run):
+            job = Run(twin.spec, tuple(sorted({*twin.keep, *job.keep})))
+        merged[job.identity] = job
+    return merged.values()

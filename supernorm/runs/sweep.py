@@ -1,0 +1,109 @@
+"""Works through a list of jobs. Any number of workers may share one list and one results folder."""
+
+import logging
+import os
+import time
+from dataclasses import dataclass, field
+
+import joblib
+
+from supernorm.errors import StorageError, SuperNormError
+from supernorm.runs.jobs import Job, Probe, Run
+from supernorm.runs.store import Store
+from supernorm.runs.summary import describe
+from supernorm.settings import RunOptions
+
+log = logging.getLogger(__name__)
+
+
+def threads_per_job(options: RunOptions, jobs: int) -> int:
+    """The cores that this process may use, shared among the jobs, unless `threads` says otherwise."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    share = max(1, joblib.cpu_count(only_physical_cores=True) // jobs)
+    return options.threads or (min(share, int(limit)) if limit.isdigit() and int(limit) else share)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The work of one command.
+
+    Attributes:
+        sharing: how many workers share one machine.
+        deadline: when to stop, as `time.time()` counts.
+        parent: workers stop once their parent is no longer this process; None on a cluster.
+        old_failures: how often each run had failed before. A run that fails now is not tried again.
+    """
+
+    jobs: list[Job]
+    options: RunOptions
+    sharing: int = 1
+    deadline: float | None = None
+    parent: int | None = None
+    old_failures: dict[str, int] = field(default_factory=dict)
+
+    def should_stop(self) -> bool:
+        orphaned = self.parent is not None and self.parent not in (os.getpid(), os.getppid())
+        return orphaned or (self.deadline is not None and time.time() >= self.deadline)
+
+    def failure(self, job: Job, store: Store) -> str | None:
+        """Why the job failed in this sweep, if it did."""
+        failures = store.failures(job.identity)[self.old_failures.get(job.identity, 0) :]
+        return failures[-1].error if failures and job.result(store) is None else None
+
+
+def failure_counts(jobs: list[Job], store: Store) -> dict[str, int]:
+    return {job.identity: len(failures) for job in jobs if (failures := store.failures(job.identity))}
+
+
+def work(sweep: Sweep, slot: int, store: Store, patient: bool = True) -> dict[str, str]:
+    """Does every job that no one else holds, and returns the errors of measurements by identity.
+
+    A `patient` worker then waits for the jobs that others hold, and takes over any whose holder dies.
+    """
+    from supernorm.runs.execution import execute  # these load torch, which planning does without
+    from supernorm.runs.measuring import measure
+    from supernorm.training.machine import resolve_device, tuned
+
+    options, errors = sweep.options, {}
+    device = resolve_device(options.device, slot)
+
+    def perform(job: Job, number: int) -> None:
+        position = f"[{number}/{len(sweep.jobs)}] " * (len(sweep.jobs) > 1)
+        if isinstance(job, Run):
+            wanted = options.model_copy(update={"keep": sorted({*options.keep, *job.keep})})
+            record = execute(job.spec, wanted, store, device, sweep.should_stop, bar=sweep.sharing == 1)
+            log.info(
+                "%s%s: %s", position, job.label, describe(record) if record else "stopped at a checkpoint"
+            )
+        elif isinstance(job, Probe):
+            try:
+                store.measurements.add(measure(job, device, options.backend), job.label)
+                log.info("%s%s: measured", position, job.label)
+            except StorageError:
+                raise
+            except (SuperNormError, RuntimeError, MemoryError) as error:
+                errors[job.identity] = str(error) or type(error).__name__
+
+    def attempt(job: Job, number: int) -> bool:
+        """False if another worker holds the job."""
+        if job.result(store) is not None:
+            return True
+        with store.claim(job.identity) as claimed:
+            store.refresh()
+            if claimed and job.result(store) is None and sweep.failure(job, store) is None:
+                perform(job, number)
+            return claimed
+
+    with tuned(device, threads_per_job(options, sweep.sharing)):
+        waiting = list(enumerate(sweep.jobs, 1))
+        while waiting:
+            waiting = [(n, job) for n, job in waiting if not sweep.should_stop() and not attempt(job, n)]
+            if waiting and patient and sweep.sharing == 1:
+                log.info("Waiting for %s, which another process is running.", waiting[0][1].label)
+            while patient and waiting and all(store.is_running(job.identity) for _, job in waiting):
+                if sweep.should_stop():
+                    break
+                time.sleep(0.5)
+            if not patient:
+                break
+    return errors
