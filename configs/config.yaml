@@ -2,9 +2,9 @@
 defaults:
   - settings # every key, at its default in supernorm/settings.py
   - _self_
+  - dataset: cora # brings its training settings
   - model: gcn
   - norm: supernorm
-  - dataset: cora # brings its training settings
   - trainer: full
   - launcher: basic
   - override hydra/job_logging: none

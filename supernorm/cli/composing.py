@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -132,6 +133,16 @@ def with_content(spec: RunSpec) -> RunSpec:
     return spec.model_copy(update={"dataset": dataset.model_copy(update={"content": content})})
 
 
+@functools.cache
+def _only_names(group: str, name: str) -> bool:
+    """Whether this choice of the group, and its default one, set nothing but their names."""
+    default = {"model": "gcn", "norm": "supernorm"}[group]
+    return name in choices(group) and all(
+        OmegaConf.load(bundled("configs") / group / f"{each}.yaml") == {"name": each}
+        for each in (name, default)
+    )
+
+
 class Composer:
     """Composes an experiment's runs. What `shortened` names in `configs/trainer` overrides all else."""
 
@@ -142,12 +153,18 @@ class Composer:
         self._composed: dict[tuple[str, ...], DictConfig] = {}
 
     def __call__(self, dataset: str, model: str, norm: str, settings: dict[str, Any]) -> RunSpec:
-        groups = f"dataset={dataset}", f"model={model}", f"norm={norm}"
+        # Composing is slow, so a group's file that only gives a name is applied by hand.
+        chosen = {"model": model, "norm": norm}
+        names = {f"{group}.name": name for group, name in chosen.items() if _only_names(group, name)}
+        groups = (
+            f"dataset={dataset}",
+            *(f"{group}={name}" for group, name in chosen.items() if f"{group}.name" not in names),
+        )
         if groups not in self._composed:
             self._composed[groups] = compose(groups)
         config = copy.deepcopy(self._composed[groups])
-        known = list(_keys(_defaults(RunSpec))) if settings else []
-        for key, value in settings.items():
+        known = list(_keys(_defaults(RunSpec)))
+        for key, value in (names | settings).items():
             if key not in known or key == "seed":
                 raise unknown("setting", key, known[:-1])
             OmegaConf.update(config, key, value)

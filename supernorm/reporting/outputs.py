@@ -22,6 +22,10 @@ TABLES: dict[str, tuple[str, Callable[[Results], Table]]] = {
     "settings": ("nothing", measured.settings_table),
     "split": ("split", measured.split_table),
     "factor-time": ("factor-time", measured.factor_time_table),
+    "expressivity": (
+        "expressivity",
+        lambda r: importlib.import_module("supernorm.reporting.expressivity").expressivity_table(r),
+    ),
 }
 # Figures are named here so that matplotlib loads only for them; `figures.DRAWINGS` has the functions.
 FIGURES = {

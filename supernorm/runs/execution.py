@@ -18,7 +18,7 @@ from supernorm.runs.identity import canonical, identity, label
 from supernorm.runs.monitors import monitor
 from supernorm.runs.records import RunRecord
 from supernorm.runs.store import Store
-from supernorm.settings import RunOptions, RunSpec
+from supernorm.settings import METHODS, RunOptions, RunSpec
 from supernorm.storage import explained
 from supernorm.training import checkpoint, inspection
 from supernorm.training.loop import Trainer
@@ -48,8 +48,7 @@ def execute(
         "environment": environment.describe(device, options.backend),
     }
     try:
-        splits = ("valid", "train", "test") if "curves" in options.keep else ("valid",)
-        trainer = Trainer(build_task(spec, device), options.backend, splits)
+        trainer = _trainer(spec, options, store, device)
         _resume(trainer, path, name)
         saved_at = time.monotonic()
         with monitor(spec, options, trainer.state.history.epochs, bar) as report:
@@ -61,7 +60,7 @@ def execute(
                     saved_at = time.monotonic()
                 if stopping:
                     return None
-        fields |= _outcome(trainer) | _extras(trainer, options, store)
+        fields |= _outcome(trainer) | _extras(trainer, options, store) | trainer.record_fields()
     except (StorageError, DataUnavailableError):
         raise  # no fault of the run's
     except Exception as error:
@@ -74,6 +73,15 @@ def execute(
             for leftover in [path, *path.parent.glob(f".{path.name}.*.partial")]:
                 leftover.unlink(missing_ok=True)
     return record
+
+
+def _trainer(spec: RunSpec, options: RunOptions, store: Store, device: torch.device) -> Trainer:
+    splits = ("valid", "train", "test") if "curves" in options.keep else ("valid",)
+    if spec.model.name not in METHODS:
+        return Trainer(build_task(spec, device), options.backend, splits)
+    from supernorm.methods import build_trainer  # with dependencies that no other run needs
+
+    return build_trainer(spec, device, options.backend, splits, store.root / "checkpoints")
 
 
 def _resume(trainer: Trainer, path: Path, name: str) -> None:

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from supernorm.data import catalog
-from supernorm.settings import FactorSettings, NormSettings, RunSpec
+from supernorm.settings import METHODS, FactorSettings, MethodSettings, NormSettings, RunSpec
 
 PROTOCOL = 1  # raise it with any fix that changes results, so that older runs stop counting
 
@@ -31,13 +31,15 @@ def canonical(spec: RunSpec) -> RunSpec:
     defaults = {
         name: type(model).model_fields[name].default for name, is_unread in unread.items() if is_unread
     }
-    batch_size = type(spec.trainer)().batch_size if facts.task == "node" else spec.trainer.batch_size
+    whole_graph = facts.task == "node" and model.name not in METHODS
+    batch_size = type(spec.trainer)().batch_size if whole_graph else spec.trainer.batch_size
     return RunSpec(
         dataset=spec.dataset.model_copy(update={"name": facts.name}),
         model=model.model_copy(update=defaults),
         norm=norm,
         factor=FactorSettings(source="degree") if factor.source == "degree" else factor,
         trainer=spec.trainer.model_copy(update={"batch_size": batch_size}),
+        method=spec.method if model.name in METHODS else MethodSettings(),
         seed=spec.seed,
     )
 

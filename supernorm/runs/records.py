@@ -35,6 +35,7 @@ class RunRecord(Record):
     parameters: int | None = None
     tasks_scored: dict[str, int] = {}
     skipped_batches: int = 0
+    details: dict[str, float | None] = {}
     kept: list[str] = []
     distances: dict[str, float | None] = {}
     weights: dict[str, list[float | None]] = {}

@@ -4,6 +4,7 @@ import itertools
 import math
 import time
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -107,6 +108,10 @@ class Trainer:
             if lower_is_better(self.task.dataset.metric)
             else valid[epoch] > valid[best]
         )
+
+    def record_fields(self) -> dict[str, Any]:
+        """What a subclass adds to the run's record, or changes in it."""
+        return {}
 
     def test_best(self) -> Score | None:
         """Puts the selected epoch's weights into the network and scores the test split."""

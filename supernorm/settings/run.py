@@ -1,0 +1,64 @@
+"""A run's settings as a whole."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from supernorm.settings.base import Amount, Count, PositiveCount, Settings
+from supernorm.settings.methods import MethodSettings
+from supernorm.settings.network import ModelSettings, NormSettings
+
+
+class DatasetSettings(Settings):
+    name: str
+    limit: Annotated[int, Field(ge=20)] | None = None  # about so many graphs, or nodes of the one graph
+    generated: bool = False  # tiny random data of the same kind, for tests
+    content: str = ""  # the fingerprint of data that the catalog does not know; filled in for the user
+
+
+class FactorSettings(Settings):
+    p: Annotated[float, Field(gt=0, lt=1)] = 0.01
+    formula: Literal["released", "paper"] = "released"
+    source: Literal["subgraph", "constant", "shuffled", "degree"] = "subgraph"  # the last three are controls
+
+
+class TrainerSettings(Settings):
+    epochs: PositiveCount = 450
+    lr: Annotated[float, Field(gt=0)] = 1e-3
+    weight_decay: Amount = 0.0
+    batch_size: PositiveCount = 128  # graphs, or training edges; node tasks take the whole graph
+    patience: Count = 15
+    min_lr: Amount = 1e-5  # training stops below it
+    warmup: Count = 0
+    first_selectable: Count = 0
+
+
+class RunSpec(Settings):
+    """Everything that decides a run's outcome."""
+
+    dataset: DatasetSettings
+    model: ModelSettings
+    norm: NormSettings
+    factor: FactorSettings = FactorSettings()
+    trainer: TrainerSettings = TrainerSettings()
+    method: MethodSettings = MethodSettings()
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+
+Extra = Literal["curves", "distances", "embeddings", "weights"]
+
+
+class RunOptions(Settings):
+    """Where and how a run is made. None of this is part of its identity."""
+
+    results: Annotated[str, Field(min_length=1)] = "results/local"
+    device: str = "auto"
+    threads: PositiveCount | None = None  # default: the cores, shared among the jobs
+    backend: Literal["auto", "dgl", "fused"] = "auto"
+    keep: list[Extra] = []
+    checkpoint_seconds: Amount = 30.0
+    logger: Literal["none", "tensorboard"] = "none"
+
+
+def lower_is_better(metric: str) -> bool:
+    return metric in ("mae", "rmse")
