@@ -1,0 +1,39 @@
+"""Figure 4: scores and class distances against the number of layers."""
+
+from collections.abc import Sequence
+
+from supernorm.reporting.figures.bands import SPLITS, draw_bands, lines_of, metric_label
+from supernorm.reporting.figures.sheet import Sheet, grouped, named, varying
+from supernorm.reporting.results import Cell, Results
+from supernorm.runs.records import RunRecord
+from supernorm.runs.summary import metric_title, shown_scale
+
+
+def depth(results: Results) -> Sheet:
+    """For each dataset and model, the two scores, and with `keep: [distances]` the two distances."""
+    cells = results.cells.values()
+    groups = grouped(cells, "dataset", "model")
+    names = ["valid", "test", *(["intra", "inter"] if "distances" in results.plan.experiment.keep else [])]
+    sheet = Sheet(len(groups) * len(names) // 2, 2, (4.8, 3.0))
+    for group in groups:
+        for name in names:
+            _panel(results, sheet, group, name)
+    if 0 < (missing := sum(not cell.records for cell in cells)) < len(cells):
+        sheet.note(f"Markers show the depths that were run; {missing} of {len(cells)} points have no record.")
+    return sheet
+
+
+def _panel(results: Results, sheet: Sheet, cells: Sequence[Cell], name: str) -> None:
+    def read(cell: Cell, record: RunRecord) -> list[tuple[int, float | None]]:
+        return [(cell.key.layers, getattr(record, name) if name in SPLITS else record.distances.get(name))]
+
+    metric = cells[0].metric
+    title, label, scale = f"{name}-class distance", "mean squared distance", 1
+    if name in SPLITS:
+        title, label = f"{SPLITS[name]} {metric_title(metric)}", metric_label(metric)
+        scale = shown_scale(metric)[0]
+    title = named(results, cells[0], varying(results.cells.values(), "dataset", "model"), title)
+    panel = sheet.panel(title[0].upper() + title[1:], "layers", label, "′" if name == "test" else None)
+    if draw_bands(results, panel, lines_of(results, cells, read), name, scale):
+        depths = [cell.key.layers for cell in cells]
+        panel.axes.set_xlim(min(depths) - 0.8, max(depths) + 0.8)

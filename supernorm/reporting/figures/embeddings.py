@@ -1,0 +1,68 @@
+"""Figures 1 and 5: t-SNE of the node embeddings of the first three classes."""
+
+import math
+
+import numpy as np
+
+from supernorm.reporting.figures.circulants import TWINS, draw_subgraph
+from supernorm.reporting.figures.projection import project
+from supernorm.reporting.figures.sheet import Entry, Panel, Sheet, named, varying, why_empty
+from supernorm.reporting.figures.styles import CLASSES
+from supernorm.reporting.results import Cell, Results
+
+MOST_NODES = 3000
+AXES = "t-SNE 1", "t-SNE 2"
+
+
+def embeddings(results: Results) -> Sheet:
+    """A panel for each cell."""
+    cells = results.cells.values()
+    columns = 2 if len(cells) == 4 else min(len(cells), 3)
+    sheet = Sheet(math.ceil(len(cells) / columns), columns, (3.3, 3.2))
+    axes = varying(cells, "dataset", "model", "layers", "norm") or ["norm"]
+    for cell in cells:
+        _scatter(results, sheet.panel(named(results, cell, axes), *AXES), cell)
+    return sheet
+
+
+def limits(results: Results) -> Sheet:
+    """Two graphs that message passing confuses, then a panel for each cell."""
+    cells = results.cells.values()
+    sheet = Sheet(1 + math.ceil(len(cells) / 2), 2, (3.6, 3.3))
+    for at, (index, graph) in enumerate(TWINS.items()):
+        panel = sheet.panel(f"G{index} = {graph.name}", mark="" if at else None)
+        draw_subgraph(panel, graph, "marked", f"v{index}")
+    axes = [*varying(cells, "dataset"), "model", *varying(cells, "norm"), "layers"]
+    for at, cell in enumerate(cells):
+        _scatter(results, sheet.panel(named(results, cell, axes), *AXES, mark="" if at else None), cell)
+    return sheet
+
+
+def _scatter(results: Results, panel: Panel, cell: Cell) -> None:
+    """Shows the first seed that has embeddings."""
+    axes, sheet = panel.axes, panel.sheet
+    axes.set_box_aspect(1)
+    record = next((record for record in cell.records if record.embeddings), None)
+    if record is None:
+        return panel.say(why_empty(results, [cell]))
+    values, classes = results.store.embeddings(record)
+    classes = classes.reshape(-1)
+    nodes = np.flatnonzero(np.isin(classes, range(len(CLASSES))) & np.isfinite(values).all(axis=1))
+    if not len(nodes):
+        return panel.say("no finite embeddings")
+    if len(nodes) > MOST_NODES:
+        nodes = np.sort(np.random.RandomState(0).choice(nodes, MOST_NODES, replace=False))
+        sheet.note(f"Panels show a sample of at most {MOST_NODES} nodes.")
+    points, size = project(values[nodes]), float(np.clip(6000 / len(nodes), 3, 25))
+    for label, look in enumerate(CLASSES):
+        if len(own := points[classes[nodes] == label]):
+            axes.scatter(*own.T, s=size, c=look.color, marker=look.marker, linewidths=0, alpha=0.8)
+            sheet.legend[f"class {label}"] = Entry(look._replace(linestyle="none"))
+        for x, y in own.tolist():
+            panel.record(f"class {label}", "t-SNE", round(x, 4), round(y, 4))
+    axes.set(xlim=(-1.06, 1.06), ylim=(-1.06, 1.06), xticks=[-1, 0, 1], yticks=[-1, 0, 1])
+
+    remarks = [f"seed {record.config.get('seed', 0)}", *["diverged"] * (record.status == "diverged")]
+    if (distinct := len(np.unique(points, axis=0))) < 0.9 * len(nodes):
+        remarks.append(f"{len(nodes)} nodes on {distinct} point{'s' * (distinct > 1)}")
+    axes.set_xlabel(f"{AXES[0]}\n{', '.join(remarks)}" if remarks[1:] else f"{AXES[0]} ({remarks[0]})")
