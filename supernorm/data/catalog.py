@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from supernorm.data.dataset import Task
-from supernorm.errors import unknown
+from supernorm.errors import InputError, unknown
 
-Family = Literal["tu", "ogb", "zinc", "planetoid", "stand-in", "regular"]
+Family = Literal["tu", "ogb", "zinc", "planetoid", "stand-in", "regular", "expressivity"]
 FeatureKind = Literal["none", "categories", "dense", "sparse"]
 
 
@@ -22,7 +22,8 @@ class Facts:
         train_size: the graphs, nodes or node pairs of the training split.
         features: the width of the node features; 0 without any.
         weighted: whether edges have weights.
-        split: the split's name. For OGB's layout it is also the folder under `split/`.
+        split: the split's name. For OGB's layout it is also the folder under `split/`. A set of
+            graphs to tell apart has `pairs`, for graphs 2k and 2k + 1, or `all pairs`.
         url: the official download; for a stand-in, the page of its authors.
         index_url: where the files that choose ZINC's subset lie.
         large: whether the download exceeds 1 GB.
@@ -58,6 +59,7 @@ BOND_VOCABULARY = (5, 6, 2)
 
 _OGB = "http://snap.stanford.edu/ogb/data"
 _OGB_CREDIT = "Hu et al., Open Graph Benchmark (2020)"
+_MCKAY = "https://users.cecs.anu.edu.au/~bdm/data/"
 _TU_NAME = re.compile(r"tu-([A-Za-z0-9][A-Za-z0-9_-]*)")
 _NOT_AP = "Scored with ROC-AUC here; OGB scores it with average precision."
 
@@ -157,6 +159,21 @@ def _stand_in(name: str, title: str, folder: str, task: Task, features: int, url
     )
 
 
+def _graph_set(name: str, title: str, folder: str, split: str, url: str, credit: str) -> Facts:
+    return Facts(
+        name=name,
+        title=title,
+        family="expressivity",
+        folder=f"expressivity/{folder}",
+        task="graph",
+        metric="none",
+        split=split,
+        features=0,
+        url=url,
+        credit=credit,
+    )
+
+
 _IMDB = replace(
     _tu("IMDB-BINARY", 0),
     name="imdb-binary",
@@ -225,6 +242,28 @@ _BLOGS = _stand_in(
     "http://leitang.net/social_dimension.html",
     "Tang and Liu (2009)",
 )
+_NEIGHBOURHOODS = _graph_set(
+    "neighbourhoods", "Neighbourhoods", "atlas", "all pairs", "", "Read and Wilson, An Atlas of Graphs (1998)"
+)
+_BREC = _graph_set(
+    "brec",
+    "BREC",
+    "brec",
+    "pairs",
+    "https://raw.githubusercontent.com/GraphPKU/BREC/966b5ed5c27bf6372ea081f90ef8c8b2a3342ebc/customize/Data/raw/",
+    "Wang and Zhang, An Empirical Study of Realized GNN Expressiveness (2024)",
+)
+_SR25 = _graph_set("sr25", "SR25", "sr", "all pairs", _MCKAY, "Brendan McKay and Ted Spence")
+_GRAPH8C = _graph_set("graph8c", "graph8c", "graph8c", "all pairs", _MCKAY, "Brendan McKay")
+_EXP = _graph_set(
+    "exp",
+    "EXP",
+    "exp",
+    "pairs",
+    "https://raw.githubusercontent.com/ralphabb/GNN-RNI/main/Data/EXP/raw/",
+    "Abboud, Ceylan, Grohe and Lukasiewicz (2021)",
+)
+_EXP = replace(_EXP, features=1, feature_kind="categories", node_vocabulary=(2,))
 
 CATALOG = {
     entry.name: entry
@@ -261,17 +300,32 @@ CATALOG = {
         _sized(_tu("IMDB-BINARY", 0), 2, 1000, 19_773, 193_062, 800),
         _sized(_tu("IMDB-MULTI", 0), 3, 1500, 19_502, 197_806, 1200),
         _sized(_REGULAR, 1, 800, 16_000, 64_000, 300),
+        _sized(_NEIGHBOURHOODS, 0, 1252, 9727, 41_634),
+        _sized(_BREC, 0, 800, 27_804, 229_504),
+        _sized(_SR25, 0, 15, 375, 4500),
+        _sized(_GRAPH8C, 0, 11_117, 88_936, 320_440),
+        _sized(_EXP, 0, 1200, 53_336, 132_260),
     )
 }
-NAMES = tuple(CATALOG)
+GRAPH_SETS = tuple(name for name, entry in CATALOG.items() if entry.family == "expressivity")
+NAMES = tuple(name for name in CATALOG if name not in GRAPH_SETS)  # those to train on
 ALIASES = {"mutag": "tu-MUTAG", "imdb-multi": "tu-IMDB-MULTI"}
 
 
 def facts(name: str) -> Facts:
-    """The facts of one of `NAMES`, of an alias, or of any TU dataset given as `tu-NAME`."""
+    """The facts of one of `NAMES` or `GRAPH_SETS`, of an alias, or of any TU dataset given as `tu-NAME`."""
     name = ALIASES.get(name, name)
     if name in CATALOG:
         return CATALOG[name]
     if match := _TU_NAME.fullmatch(str(name)):
         return _tu(match[1])
-    raise unknown("dataset", name, [*NAMES, "tu-NAME"])
+    raise unknown("dataset", name, [*CATALOG, "tu-NAME"])
+
+
+def require_trainable(name: str) -> None:
+    """Raises an `InputError` for an unknown dataset, or for one that has nothing to learn."""
+    if facts(name).name in GRAPH_SETS:
+        raise InputError(
+            f"Cannot train on {name}: it is a set of graphs to tell apart, without labels or a split. "
+            "Use `supernorm reproduce expressivity`, or choose another dataset."
+        )

@@ -16,11 +16,13 @@ def check(dataset: Dataset, facts: Facts) -> None:
     _expect(dataset.num_graphs, facts.graphs, "graphs")
     _expect(dataset.num_nodes, facts.nodes, "nodes")
     _expect(len(dataset.source), facts.edges, "directed edges")
-    _expect(len(dataset.splits["train"]), facts.train_size, "rows in the training split")
+    _expect(len(dataset.splits.get("train", ())), facts.train_size, "rows in the training split")
     _expect(dataset.outputs, facts.outputs, "classes or tasks")
     _expect(0 if features is None else features.shape[1], facts.features, "node features")
     _check_graphs(dataset)
     _check_features(dataset)
+    if facts.family == "expressivity":
+        return _check_groups(dataset, facts)
     for name in PARTS:
         if not len(dataset.splits[name]):
             raise DataError(f"the {name} split is empty")
@@ -60,6 +62,12 @@ def _check_features(dataset: Dataset) -> None:
         if values is not None and vocabulary:
             _expect(values.shape[1], len(vocabulary), what)
             require_range(values, np.array(vocabulary), f"the {what}")
+
+
+def _check_groups(dataset: Dataset, facts: Facts) -> None:
+    for name, rows in dataset.splits.items():
+        if len(rows) < 2 or (facts.split == "pairs" and len(rows) % 2):
+            raise DataError(f"the {len(rows)} graphs of the category {name!r} do not make pairs")
 
 
 def _check_labels(dataset: Dataset, labels: np.ndarray) -> None:

@@ -14,7 +14,8 @@ class Dataset:
     """Graphs packed into flat arrays. A node or link dataset holds one graph.
 
     Attributes:
-        metric: `rocauc`, `accuracy`, `mae`, `rmse` or `hits@K`. It also decides the loss.
+        metric: `rocauc`, `accuracy`, `mae`, `rmse` or `hits@K`. It also decides the loss. A set of graphs
+            to tell apart has `none`.
         node_offsets, edge_offsets: int64 (G + 1,). Graph g owns the rows from `[g]` up to `[g + 1]`.
         source, target: int32 (E,), numbered across the whole dataset and sorted by target. They are the
             edges that a network sees: both directions, with any self-loops and repeats.
@@ -23,10 +24,11 @@ class Dataset:
         edge_features: int64 (E, F) categories, counted by `edge_vocabulary`, or None.
         edge_weights: float32 (E,) or None.
         labels: one row per graph or node: int64 (n,) classes for `accuracy`, else float32 (n, tasks)
-            with NaN for a missing label. None for a link task.
+            with NaN for a missing label. None for a link task, and for a set of graphs to tell apart.
         outputs: the number of classes or tasks; 1 for a link task.
         splits: `train`, `valid` and `test` as int64 row numbers. A link task has (n, 2) node pairs
-            there, and under `valid_negative` and `test_negative`.
+            there, and under `valid_negative` and `test_negative`. A set of graphs to tell apart has
+            its categories instead.
         provenance: empty for official files, else what a reader of the results should know.
     """
 

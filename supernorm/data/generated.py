@@ -1,5 +1,6 @@
 """Tiny random datasets in the form of the real ones, for trying an experiment without any file."""
 
+import dataclasses
 import zlib
 from typing import Any
 
@@ -9,6 +10,7 @@ import scipy.sparse
 from supernorm.data.catalog import Facts
 from supernorm.data.dataset import Dataset
 from supernorm.data.edges import offsets, pack
+from supernorm.data.readers import expressivity
 from supernorm.data.splits import link_split, stratified_split
 
 GRAPHS, NODES, MOST_OUTPUTS, MOST_FEATURES = 40, 120, 3, 16
@@ -17,6 +19,8 @@ GRAPHS, NODES, MOST_OUTPUTS, MOST_FEATURES = 40, 120, 3, 16
 def generate(facts: Facts) -> Dataset:
     """Random data with the task, metric and kinds of features of `facts`. Edges depend on the classes."""
     random = np.random.RandomState(zlib.crc32(facts.name.encode()))
+    if facts.family == "expressivity":
+        return _graph_set(random, facts)
     outputs = min(facts.outputs or 2, MOST_OUTPUTS)
     rows = GRAPHS if facts.task == "graph" else NODES
     classes = random.permutation(rows) % (outputs if facts.metric == "accuracy" else 2)
@@ -49,6 +53,19 @@ def generate(facts: Facts) -> Dataset:
         provenance=f"Generated random data in the form of {facts.title}; its scores mean nothing.",
         **_node_features(random, facts, int(sizes.sum())),
     )
+
+
+def _graph_set(random: np.random.RandomState, facts: Facts) -> Dataset:
+    """The smallest neighbourhoods, or random cubic graphs."""
+    import networkx as nx  # slow to import
+
+    facts = dataclasses.replace(facts, provenance=f"Generated data in the form of {facts.title}.")
+    if facts.name == "neighbourhoods":
+        return expressivity.neighbourhoods(facts, 4)
+    count, size = 6, 12
+    graphs = [expressivity.from_networkx(nx.random_regular_graph(3, size, random)) for _ in range(count)]
+    types = np.tile(np.arange(size) % 2, count) if facts.features else None
+    return expressivity.graph_set(facts, {"all": graphs}, types)
 
 
 def _random_pairs(random: np.random.RandomState, nodes: int, probability: Any) -> np.ndarray:

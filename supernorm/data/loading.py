@@ -28,7 +28,7 @@ def load_dataset(
     """Reads a dataset from `SUPERNORM_DATA`, else from an earlier download, else from its official URL.
 
     Args:
-        name: one of `catalog.NAMES`, or `tu-NAME` for any TU dataset.
+        name: one of `catalog.NAMES` or `catalog.GRAPH_SETS`, or `tu-NAME` for any TU dataset.
         limit: keep only about this many graphs or, of a single graph, nodes. The slice is always the same.
         generated: use no files, and return a tiny random dataset of the same form.
         allow_large: permit a download of over 1 GB.
@@ -45,6 +45,8 @@ def load_dataset(
         raise InputError(
             f"limit must be a whole number of at least 1, or None for all the data; got {limit!r}."
         )
+    if limit is not None and facts.name in catalog.GRAPH_SETS:
+        raise InputError(f"{facts.name} is a set of graphs to tell apart, and takes no limit.")
     if generated:
         dataset = generate(facts)
     elif facts.family == "regular":

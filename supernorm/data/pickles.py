@@ -65,6 +65,10 @@ class _Csr:
         return matrix
 
 
+class _Record:
+    """Collects the attributes of a graph that PyTorch Geometric 1 pickled."""
+
+
 def _from_buffer(data: Any, dtype: _Dtype, shape: Any = (), order: Any = "C") -> np.ndarray:
     data = data.encode("latin1") if isinstance(data, str) else bytes(data)
     return np.frombuffer(data, _Dtype.numeric(dtype)).reshape(shape, order=order)
@@ -93,6 +97,7 @@ _ALLOWED: dict[str, Any] = {
     **{f"numpy.{core}.{name}": value for core in ("core", "_core") for name, value in _NUMPY.items()},
     "scipy.sparse.csr.csr_matrix": _Csr,
     "scipy.sparse._csr.csr_matrix": _Csr,
+    "torch_geometric.data.data.Data": _Record,
     "torch._utils._rebuild_tensor_v2": _tensor,
     "torch.storage._load_from_bytes": lambda data: _load_legacy(io.BytesIO(data), len(data)),
     **{f"torch.{name}Storage": code for name, code in _STORAGE_TYPES.items()},

@@ -10,6 +10,7 @@ from supernorm.data.dataset import Dataset
 from supernorm.data.prepared import dataset_of
 from supernorm.factors.compute import edge_factors
 from supernorm.runs import environment
+from supernorm.runs.expressivity import expressivity
 from supernorm.runs.jobs import Probe
 from supernorm.runs.records import Measurement
 from supernorm.settings import DatasetSettings, RunSpec
@@ -31,7 +32,7 @@ def _factor_time(dataset: Dataset) -> dict[str, Any]:
 
 
 def _cost(spec: RunSpec, device: torch.device, backend: str) -> dict[str, Any]:
-    """Each timed epoch's seconds, after one untimed epoch; the parameters; one training step's peak memory."""
+    """Each timed epoch's seconds, after one untimed epoch; the parameters; a training step's peak memory."""
     trainer = Trainer(build_task(spec, device), backend)
     history, totals = trainer.state.history, []
     for _ in zip(range(TIMED_EPOCHS + 1), trainer.epochs(), strict=False):
@@ -55,6 +56,7 @@ def measure(probe: Probe, device: torch.device, backend: str) -> Measurement:
             "statistics": statistics,
             "split": lambda dataset: {"bins": splits.density_table(dataset)},
             "factor-time": _factor_time,
+            "expressivity": expressivity,
         }
         values = kinds[probe.kind](dataset)
     return Measurement(

@@ -68,7 +68,7 @@ def server(monkeypatch, root):
         server.answers, server.requests, server.closing = {}, collections.Counter(), threading.Event()
         base = f"http://127.0.0.1:{server.server_port}/"
         for name, facts in catalog.CATALOG.items():
-            url = base if facts.family == "planetoid" else f"{base}{name}.zip"
+            url = base if facts.family in ("planetoid", "expressivity") else f"{base}{name}.zip"
             local = dataclasses.replace(facts, url=url, index_url=facts.index_url and base)
             monkeypatch.setitem(catalog.CATALOG, name, local)
         monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -1,10 +1,17 @@
 """One reader per family of files."""
 
 from supernorm.data.catalog import Facts
-from supernorm.data.readers import ogb, planetoid, stand_ins, tu, zinc
+from supernorm.data.readers import expressivity, ogb, planetoid, stand_ins, tu, zinc
 from supernorm.data.readers.layout import Layout
 
-_FAMILIES = {"tu": tu, "ogb": ogb, "zinc": zinc, "planetoid": planetoid, "stand-in": stand_ins}
+_FAMILIES = {
+    "tu": tu,
+    "ogb": ogb,
+    "zinc": zinc,
+    "planetoid": planetoid,
+    "stand-in": stand_ins,
+    "expressivity": expressivity,
+}
 
 
 def layouts(facts: Facts) -> list[Layout]:
