@@ -59,12 +59,11 @@ class PackedGraphs:
             graph.ndata[name] = values.index_select(0, nodes)
         for name, values in self._edge_fields.items():
             graph.edata[name] = values.index_select(0, edges)
-        return graph, self._features.index_select(0, nodes) if isinstance(
-            self._features, torch.Tensor
-        ) else None
+        dense = self._features
+        return graph, dense.index_select(0, nodes) if isinstance(dense, torch.Tensor) else None
 
     def _rows(self, offsets: np.ndarray, graphs: np.ndarray) -> tuple[torch.Tensor, ...]:
-        """Per graph its size and how far it moves; per row of the batch its graph and its row in the dataset."""
+        """Per graph its size and how far it moves; per batch row its graph and its row in the dataset."""
         sizes = offsets[graphs + 1] - offsets[graphs]
         total = int(sizes.sum())
         counts, shifts = self.tensor(sizes), self.tensor(offsets[graphs] - (np.cumsum(sizes) - sizes))

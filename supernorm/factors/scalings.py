@@ -1,8 +1,10 @@
 """The two per-node scalings that SuperNorm derives from the factors, once per batch."""
 
+import math
 from dataclasses import dataclass, field
 
 import dgl
+import numpy as np
 import torch
 
 from supernorm.errors import InputError
@@ -33,8 +35,17 @@ class Scalings:
 
 def factor_fields(graph: dgl.DGLGraph) -> tuple[torch.Tensor | None, ...]:
     """Everything besides the structure that the scalings depend on."""
-    fields = graph.dstdata
-    return fields.get(FACTOR), fields.get(TOTALS), *batch_sizes(graph)
+    fields = graph._node_frames[-1]  # `dstdata` without its view, since every layer's call comes here
+    names = fields.keys()
+    factors, totals = fields[FACTOR] if FACTOR in names else None, fields[TOTALS] if TOTALS in names else None
+    return factors, totals, *batch_sizes(graph)
+
+
+def _on_host(parts: Segments, factors: np.ndarray) -> Scalings:
+    """The scalings of whole graphs in NumPy, whose calls cost a fraction of torch's and DGL's."""
+    owner, squares = parts.owner.numpy(), factors * factors
+    calibration, enhancement = (squares / np.bincount(owner, each).take(owner) for each in (factors, squares))
+    return Scalings(parts, torch.from_numpy(calibration), torch.from_numpy(np.log(enhancement)))
 
 
 @per_graph(factor_fields)
@@ -47,8 +58,12 @@ def scalings(graph: dgl.DGLGraph) -> Scalings:
     if factors.numel() != len(parts.owner):
         raise InputError(f"Expected one {FACTOR} per node, got shape {tuple(factors.shape)}.")
     factors = factors.reshape(-1).double()
-    totals = graph_totals(factors, parts)[parts.owner]
-    unusable = ~(torch.isfinite(factors) & (factors > 0)).all()
+    if stored is None and factors.is_cpu:
+        values = factors.numpy(force=True)
+        if len(values) and 0 < values.min() <= values.max() < math.inf:
+            return _on_host(parts, values)
+    totals = graph_totals(factors, parts).index_select(0, parts.owner)
+    unusable = ~((factors > 0) & (factors < math.inf)).all()
     merged = torch.zeros_like(unusable)
     if stored is not None:
         first_rows = (parts.sizes.cumsum(0) - parts.sizes)[parts.owner]

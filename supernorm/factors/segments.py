@@ -1,6 +1,7 @@
 """Which rows of a batch belong to which graph."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import dgl
 import torch
@@ -21,7 +22,7 @@ class Segments:
         values = values.to(torch.promote_types(values.dtype, torch.float32))
         if len(self.sizes) == 1:  # DGL gives a whole segment to one thread
             return values.sum(0, keepdim=True)
-        return dgl.ops.segment_reduce(self.sizes, values.contiguous(), "sum")
+        return _Sum.apply(values, self)
 
     def mean(self, values: torch.Tensor) -> torch.Tensor:
         """(N, C) -> (G, C); 0 for a graph without nodes."""
@@ -30,6 +31,19 @@ class Segments:
     def spread(self, values: torch.Tensor) -> torch.Tensor:
         """(G, C) -> each row's own graph's values, broadcastable to (N, C)."""
         return values if len(self.sizes) == 1 else values.index_select(0, self.owner)
+
+
+class _Sum(torch.autograd.Function):
+    """DGL's segment sum, whose own backward pass works out the owners again and indexes slowly."""
+
+    @staticmethod
+    def forward(context: Any, values: torch.Tensor, parts: Segments) -> torch.Tensor:
+        context.parts = parts
+        return dgl.ops.segment_reduce(parts.sizes, values.contiguous(), "sum")
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return context.parts.spread(gradient), None
 
 
 def require_graph(graph: object) -> None:

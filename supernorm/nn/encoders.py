@@ -7,6 +7,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from supernorm.nn.kernels.dispatch import fuses
+from supernorm.nn.kernels.lookup import sum_rows
 from supernorm.nn.propagation import in_degrees
 
 
@@ -27,9 +29,12 @@ class CategoryEncoder(nn.Module):
         self.register_buffer("first_rows", first_rows, persistent=False)
 
     def forward(self, categories: torch.Tensor) -> torch.Tensor:
-        # For tables this small, a product is faster than a lookup, above all in the backward pass.
+        rows = categories + self.first_rows
+        if fuses(self.table):
+            return sum_rows(self.table, rows)
+        # For tables this small, a product is faster than torch's lookup, above all in the backward pass.
         chosen = self.table.new_zeros(len(categories), len(self.table))
-        return chosen.scatter_(1, categories + self.first_rows, 1.0) @ self.table
+        return chosen.scatter_(1, rows, 1.0) @ self.table
 
 
 class EdgeTerm(nn.Module):

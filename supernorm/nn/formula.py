@@ -48,8 +48,9 @@ def supernorm(
             return features
         return features * (log_enhancement * weights.enhancement).exp_()
     if weights.enhancement is None:
-        return torch.addcmul(weights.bias, features, (weights.weight + 1) / 2)
+        return (features * ((weights.weight + 1) / 2)).add_(weights.bias)
     # A matrix product, whose gradient needs no (N, C) temporary. It also halves the power.
     log_half = torch.full_like(weights.enhancement, math.log(0.5))
     half_power = torch.addr(log_half, log_enhancement[:, 0], weights.enhancement).exp_()
-    return torch.addcmul(weights.bias, features, half_power + weights.weight / 2)
+    # Not addcmul, whose backward pass copies both factors.
+    return (features * (half_power + weights.weight / 2)).add_(weights.bias)

@@ -125,6 +125,12 @@ def test_fused_equals_dgl_in_training_and_evaluation(width, options):
         assert_all_close(fused.buffers(), exact.buffers(), 1e-6)
 
 
+def test_fused_equals_dgl_on_many_graphs():
+    graph, features = uneven_batch((7, 0, 60, 1) * 10), noise(680, 20) + 0.5
+    fused, exact = twins(20)
+    assert_all_close(outcome(fused, graph, features), outcome(exact, graph, features.double()), 2e-5)
+
+
 def test_fused_stays_accurate_where_the_mean_dwarfs_the_spread():
     graph, features = uneven_batch((300, 20, 77)), 1e4 + noise(397, 32)
     fused, exact = twins(32)

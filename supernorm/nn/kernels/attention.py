@@ -11,7 +11,7 @@ from supernorm.factors.memo import per_graph
 from supernorm.nn.kernels.dispatch import array, new_rows
 from supernorm.nn.kernels.lanes import LANES, load, splat, store, sum_lanes
 from supernorm.nn.kernels.sparse import group_by
-from supernorm.nn.kernels.team import Team, team_for, threaded
+from supernorm.nn.kernels.team import Team, share_kernel, team_for, threaded
 from supernorm.nn.propagation import edge_ends
 
 Array = np.ndarray
@@ -28,7 +28,7 @@ def _edge_lists(graph: dgl.DGLGraph) -> tuple[tuple[Array, Array], tuple[Array, 
     return (starts, source), (outgoing_starts, target[places], places)
 
 
-@kernel()
+@share_kernel()
 def _softmax(start: int, stop: int, starts: Array, sources: Array, scores: Array, weights: Array) -> None:
     """`scores` holds each node's score as a source in its first half, and as a target in its second."""
     heads = weights.shape[1]
@@ -46,7 +46,7 @@ def _softmax(start: int, stop: int, starts: Array, sources: Array, scores: Array
                 weights[edge, head] /= total
 
 
-@kernel()
+@share_kernel()
 def _gather(
     start: int,
     stop: int,
@@ -75,7 +75,7 @@ def _gather(
                     output[node, j] += weight * values[other, j]
 
 
-@kernel()
+@share_kernel()
 def _logit_gradients(
     start: int,
     stop: int,
@@ -164,7 +164,13 @@ class _Attention(torch.autograd.Function):
         _backward(
             team_for(values.size), len(values), (*incoming, scores, weights, values, upstream, logits), gather
         )
-        return None, output, torch.from_numpy(_score_gradients(*incoming, logits)), None, gradient.sum(0)
+        return (
+            None,
+            output,
+            torch.from_numpy(_score_gradients(incoming[0], incoming[1], logits)),
+            None,
+            gradient.sum(0),
+        )
 
 
 def fused_attention(

@@ -2,12 +2,10 @@
 
 from typing import NamedTuple
 
-import dgl
 import numpy as np
 
 from supernorm.compiled import kernel
-from supernorm.factors.memo import per_graph
-from supernorm.factors.scalings import factor_fields, scalings
+from supernorm.factors.scalings import Scalings
 from supernorm.nn.kernels.dispatch import array
 
 Array = np.ndarray
@@ -24,21 +22,18 @@ class Chunks(NamedTuple):
     c_mean: Array  # per chunk
     c_squares: Array  # per chunk: Σc'²
     centred: Array  # per row: c' = c - its chunk's mean
-    first_level: Array  # per chunk, and one more; a level is one of a chunk's distinct values of e
+    first_level: Array  # per chunk, and one more; a level is a chunk's rows that share c and e
     level: Array  # per row
     log2_e: Array  # per level
+    level_centred: Array  # per level: c'
 
 
-@per_graph(factor_fields)
-def chunks_of(graph: dgl.DGLGraph) -> Chunks:
-    found = scalings(graph)
+def chunks_of(found: Scalings) -> Chunks:
     sizes = array(found.segments.sizes)
     first_chunk, bounds, owner = _cut(sizes)
-    centring, levels = (
-        _centre(bounds, array(found.calibration)),
-        _levels(bounds, array(found.log_enhancement)),
-    )
-    return Chunks(sizes, first_chunk, bounds, owner, *centring, *levels)
+    c_mean, c_squares, centred = _centre(bounds, array(found.calibration))
+    levels = _levels(bounds, centred, array(found.log_enhancement))
+    return Chunks(sizes, first_chunk, bounds, owner, c_mean, c_squares, centred, *levels)
 
 
 @kernel()
@@ -74,14 +69,14 @@ def _centre(bounds: Array, c: Array) -> tuple[Array, Array, Array]:
 
 
 @kernel()
-def _levels(bounds: Array, log_e: Array) -> tuple[Array, Array, Array]:
-    first_level = np.zeros(len(bounds), np.int64)
-    level, log2_e, count = np.empty(len(log_e), np.int64), np.empty(len(log_e), np.float32), 0
+def _levels(bounds: Array, centred: Array, log_e: Array) -> tuple[Array, Array, Array, Array]:
+    first_level, level, count = np.zeros(len(bounds), np.int64), np.empty(len(log_e), np.int64), 0
+    log2_e, c = np.empty(len(log_e), np.float32), np.empty(len(log_e), np.float32)
     for chunk in range(len(bounds) - 1):
         for row in range(bounds[chunk], bounds[chunk + 1]):
-            log2_e[count], place = log_e[row] / np.log(2), first_level[chunk]
-            while place < count and log2_e[place] != log2_e[count]:
+            log2_e[count], c[count], place = log_e[row] / np.log(2), centred[row], first_level[chunk]
+            while place < count and (log2_e[place] != log2_e[count] or c[place] != c[count]):
                 place += 1
             level[row], count = place, max(count, place + 1)
         first_level[chunk + 1] = count
-    return first_level, level, log2_e[:count]
+    return first_level, level, log2_e[:count], c[:count]

@@ -16,7 +16,7 @@ def checked_backend(backend: str) -> str:
 
 def fuses(features: torch.Tensor, backend: str = "auto") -> bool:
     """Whether `features` go to a kernel."""
-    possible = features.dtype == torch.float32 and features.device.type == "cpu"
+    possible = features.dtype == torch.float32 and features.is_cpu
     if backend == "fused" and not possible:
         raise InputError(
             f"backend='fused' needs float32 on the CPU, got {features.dtype} on {features.device}. "
@@ -27,7 +27,7 @@ def fuses(features: torch.Tensor, backend: str = "auto") -> bool:
 
 def array(tensor: torch.Tensor) -> np.ndarray:
     """The tensor's values as a contiguous array, shared where possible."""
-    return tensor.detach().contiguous().numpy()
+    return tensor.contiguous().numpy(force=True)
 
 
 def new_rows(rows: int, width: int) -> torch.Tensor:

@@ -8,13 +8,13 @@ from torch.nn import functional
 
 from supernorm.compiled import kernel
 from supernorm.nn.kernels.dispatch import array, fuses
-from supernorm.nn.kernels.team import Team, team_for, threaded
+from supernorm.nn.kernels.team import Team, share_kernel, team_for, threaded
 
 Array = np.ndarray
 u32 = np.uint32
 
 
-@kernel()
+@share_kernel()
 def _drop(start: int, stop: int, values: Array, keys: Array, rate: float, output: Array) -> None:
     """Each position's fate is a keyed hash of its index, so the mask does not depend on the threads."""
     first_key, second_key = u32(keys[0] + start), u32(keys[1])
@@ -31,7 +31,7 @@ def _drop(start: int, stop: int, values: Array, keys: Array, rate: float, output
         )
 
 
-@kernel()
+@share_kernel()
 def _pass_back(start: int, stop: int, gradient: Array, kept: Array, rate: float, output: Array) -> None:
     scale = np.float32(1 / (1 - rate))
     gradient, kept, output = gradient[start:stop], kept[start:stop], output[start:stop]

@@ -8,7 +8,7 @@ import torch
 
 from supernorm.compiled import kernel
 from supernorm.nn.kernels.dispatch import array, new_rows
-from supernorm.nn.kernels.team import Team, team_for, threaded
+from supernorm.nn.kernels.team import Team, share_kernel, team_for, threaded
 
 Array = np.ndarray
 _NO_TERM = np.empty(0, np.float32)
@@ -29,7 +29,7 @@ def group_by(keys: Array, count: int) -> tuple[Array, Array]:
     return starts[:-1], order
 
 
-@kernel(fastmath={"contract"})
+@share_kernel(fastmath={"contract"})
 def _multiply(
     start: int,
     stop: int,

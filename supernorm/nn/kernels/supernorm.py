@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from supernorm.factors.scalings import Scalings, scalings
+from supernorm.factors.memo import per_graph
+from supernorm.factors.scalings import Scalings, factor_fields, scalings
 from supernorm.nn import formula
 from supernorm.nn.formula import Statistics, Weights
 from supernorm.nn.kernels import supernorm_backward
@@ -17,16 +18,24 @@ from supernorm.nn.kernels.dispatch import array, new_rows
 from supernorm.nn.kernels.lanes import LANES
 from supernorm.nn.kernels.team import team_for
 
+_GIVEN_ROWS = passes.BASE, passes.BIAS, passes.W_RC, passes.W_RE, passes.MEAN, passes.VARIANCE
 
-def _channel_table(width: int, weights: Weights, statistics: Statistics) -> np.ndarray:
-    channels = np.zeros((8, width), np.float32)
-    rows = passes.BASE, passes.BIAS, passes.W_RC, passes.W_RE, passes.MEAN, passes.VARIANCE
-    for row, vector in zip(rows, (*weights, statistics.mean, statistics.variance), strict=True):
-        if vector is not None:
-            channels[row] = vector.detach().numpy()
-    channels[passes.BASE] /= 2
-    channels[passes.GAIN] = 1 if weights.weight is None else 0.5
-    return channels
+
+@per_graph(factor_fields)
+def _prepared(graph: dgl.DGLGraph) -> tuple[Scalings, Chunks]:
+    found = scalings(graph)
+    return found, chunks_of(found)
+
+
+def _new_tables(chunks: Chunks, width: int, given: tuple[torch.Tensor | None, ...]) -> tuple[np.ndarray, ...]:
+    """The arrays of `passes.Tables`, cut from one allocation, with the given vectors filled in."""
+    lines = 8 + 3 * len(chunks.owner)
+    powers = lines + 2 * len(chunks.owner)
+    rows = new_rows(powers + len(chunks.log2_e), width).numpy()
+    for row, vector in zip(_GIVEN_ROWS, given, strict=True):
+        rows[row] = 0 if vector is None else vector.numpy()
+    rows[passes.GAIN] = 1 if given[0] is None else 0.5
+    return rows[:8], rows[8:lines], rows[lines:powers], rows[powers:]
 
 
 class _Fused(torch.autograd.Function):
@@ -36,19 +45,15 @@ class _Fused(torch.autograd.Function):
     ) -> torch.Tensor:
         (_, chunks, statistics), h = batch, array(features)
         rows, width = h.shape
-        channels = _channel_table(width, Weights(*vectors), statistics)
-        lengths = 3 * len(chunks.owner), 2 * len(chunks.owner), len(chunks.log2_e)
-        tables = channels, *(new_rows(length, width).numpy() for length in lengths)
+        tables = _new_tables(chunks, width, (*vectors, statistics.mean, statistics.variance))
         graph_means, output = np.empty((len(chunks.sizes), width)), new_rows(rows, width)
         inputs = team_for(h.size), h, tuple(chunks), tables, statistics.from_batch
         passes.forward(
             *inputs, float(statistics.momentum), float(statistics.eps), graph_means, output.numpy()
         )
         if statistics.from_batch and statistics.mean is not None and statistics.variance is not None:
-            statistics.mean.numpy()[:], statistics.variance.numpy()[:] = (
-                channels[passes.MEAN],
-                channels[passes.VARIANCE],
-            )
+            statistics.mean.numpy()[:] = tables[0][passes.MEAN]
+            statistics.variance.numpy()[:] = tables[0][passes.VARIANCE]
         context.save_for_backward(features, *vectors)
         context.batch, context.tables, context.graph_means = batch, tables, graph_means
         return output
@@ -61,8 +66,8 @@ class _Fused(torch.autograd.Function):
         output, vectors = new_rows(*h.shape), np.empty((4, h.shape[1]), np.float32)
         inputs = team_for(h.size), h, tuple(chunks), context.tables, statistics.from_batch
         supernorm_backward.backward(*inputs, context.graph_means, array(gradient), output.numpy(), vectors)
-        needed = zip(vectors, context.needs_input_grad[2:], strict=True)
-        return None, output, *(torch.from_numpy(vector) if need else None for vector, need in needed)
+        needed = enumerate(context.needs_input_grad[2:])
+        return None, output, *[torch.from_numpy(vectors[row]) if need else None for row, need in needed]
 
 
 def _differentiable_gradients(context: Any, gradient: torch.Tensor) -> list[torch.Tensor | None]:
@@ -72,7 +77,9 @@ def _differentiable_gradients(context: Any, gradient: torch.Tensor) -> list[torc
     mean, variance = (torch.from_numpy(context.tables[0][row]) for row in (passes.MEAN, passes.VARIANCE))
     statistics = statistics._replace(mean=mean.clone(), variance=variance.clone())
     # Views, so that each gradient is the direct one even if the features depend on the same weights.
-    inputs = [tensor if tensor is None else tensor.view_as(tensor) for tensor in context.saved_tensors]
+    inputs: list[Any] = [
+        tensor if tensor is None else tensor.view_as(tensor) for tensor in context.saved_tensors
+    ]
     needed = context.needs_input_grad[1:]
     output = formula.supernorm(inputs[0], found, Weights(*inputs[1:]), statistics)
     wanted = [tensor for tensor, need in zip(inputs, needed, strict=True) if need]
@@ -86,7 +93,7 @@ def fused_supernorm(
     """Equals `formula.supernorm` for float32 on the CPU."""
     width = features.shape[1]
     if width >= LANES:
-        return _Fused.apply((scalings(graph), chunks_of(graph), statistics), features, *weights)
+        return _Fused.apply((*_prepared(graph), statistics), features, *weights)
 
     def widened(tensor: Any) -> Any:
         return tensor if tensor is None else functional.pad(tensor, (0, LANES - width))

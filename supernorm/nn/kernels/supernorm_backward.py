@@ -11,17 +11,34 @@ and the part of h's gradient that flows through the graph's mean.
 import numpy as np
 
 from supernorm.compiled import kernel
-from supernorm.nn.kernels.chunks import Chunks
-from supernorm.nn.kernels.lanes import LANES, load, prefetch, splat, store
+from supernorm.nn.kernels.chunks import CHUNK_ROWS, Chunks
+from supernorm.nn.kernels.lanes import LANES, load, splat, store
 from supernorm.nn.kernels.supernorm_forward import BASE, GROUPS, SCALE, W_RC, Tables, group_members
-from supernorm.nn.kernels.team import Team, threaded
+from supernorm.nn.kernels.team import Team, share_kernel, threaded
 
 Array = np.ndarray
 
 G, G_X, G_X_POWER_LOG, U_X, U, C_U = range(6)  # Σg, Σg·x̂, Σg·x̂·power·log2(e), Σu·x̂, Σu and Σc'·u
 
 
-@kernel()
+@share_kernel(fastmath={"contract"})
+def _sum_levels(chunk: int, h: Array, chunks: Chunks, gradient: Array, sums: Array) -> None:
+    """Two rows of `sums` for each of the chunk's levels: Σg and Σg·d. All other sums follow from these."""
+    width, first_level, pivot = h.shape[1], chunks.first_level[chunk], h[chunks.bounds[chunk]]
+    unseen = 0
+    for row in range(chunks.bounds[chunk], chunks.bounds[chunk + 1]):
+        level = chunks.level[row] - first_level
+        total, weighted, g, values = sums[2 * level], sums[2 * level + 1], gradient[row], h[row]
+        if level == unseen:
+            unseen += 1
+            for j in range(width):
+                total[j], weighted[j] = g[j], g[j] * (values[j] - pivot[j])
+        else:
+            for j in range(width):
+                total[j], weighted[j] = total[j] + g[j], weighted[j] + g[j] * (values[j] - pivot[j])
+
+
+@share_kernel()
 def _sum_chunks(
     start: int,
     stop: int,
@@ -30,53 +47,47 @@ def _sum_chunks(
     tables: Tables,
     gradient: Array,
     per_chunk: Array,
+    scratch: Array,
     parts: Array,
 ) -> None:
-    """Sums G to U per group of chunks into `parts`, and keeps U and C_U `per_chunk`."""
+    """Sums G to U per group of chunks into `parts`, and keeps U and C_U in `per_chunk` (three rows each)."""
     width, (channels, _, lines, powers) = h.shape[1], tables
-    centred, levels, log2_e, sums = (
-        chunks.centred,
-        chunks.level,
-        chunks.log2_e,
-        np.empty((U, h.shape[1]), np.float32),
-    )
     for group in range(start, stop):
+        sums, by_level = scratch[group, 0], scratch[group, 1]
         for chunk in group_members(group, len(parts), len(chunks.owner)):
-            first, last, ahead = np.uint64(chunks.bounds[chunk]), np.uint64(chunks.bounds[chunk + 1]), 0
+            _sum_levels(chunk, h, chunks, gradient, by_level)
+            first, last = chunks.first_level[chunk], chunks.first_level[chunk + 1]
             for tile in range(0, width, LANES):
                 at = min(tile, width - LANES)
-                pivot, scale, base = load(h, first, at), load(channels, SCALE, at), load(channels, BASE, at)
+                scale, base = load(channels, SCALE, at), load(channels, BASE, at)
                 slope, offset = load(lines, 2 * chunk, at), load(lines, 2 * chunk + 1, at)
                 sum_g = sum_g_x = sum_g_x_power_log = sum_u = sum_u_x = sum_c_u = splat(0)
-                for row in range(first, last):
-                    prefetch(h, last, ahead)
-                    prefetch(gradient, last, ahead)
-                    ahead += LANES
-                    c, g, level = splat(centred[row]), load(gradient, row, at), np.uint64(levels[row])
-                    x, power = (
-                        (load(h, row, at) - pivot) * scale + (c * slope + offset),
-                        load(powers, level, at),
+                for level in range(first, last):
+                    c, power = splat(chunks.level_centred[level]), load(powers, level, at)
+                    g, g_d = (
+                        load(by_level, 2 * (level - first), at),
+                        load(by_level, 2 * (level - first) + 1, at),
                     )
-                    u = g * (base + power)
+                    g_x, u = g_d * scale + g * (c * slope + offset), g * (base + power)
                     sum_g += g
-                    sum_g_x += g * x
-                    sum_g_x_power_log += g * x * (power * splat(log2_e[level]))
+                    sum_g_x += g_x
+                    sum_g_x_power_log += g_x * (power * splat(chunks.log2_e[level]))
                     sum_u += u
-                    sum_u_x += u * x
+                    sum_u_x += g_x * (base + power)
                     sum_c_u += c * u
                 store(sums, G, at, sum_g)
                 store(sums, G_X, at, sum_g_x)
                 store(sums, G_X_POWER_LOG, at, sum_g_x_power_log)
                 store(sums, U_X, at, sum_u_x)
-                store(per_chunk, 2 * chunk, at, sum_u)
-                store(per_chunk, 2 * chunk + 1, at, sum_c_u)
+                store(per_chunk, 3 * chunk, at, sum_u)
+                store(per_chunk, 3 * chunk + 1, at, sum_c_u)
             for kind in range(C_U):
-                total, part = parts[group, kind], sums[kind] if kind < U else per_chunk[2 * chunk]
+                total, part = parts[group, kind], sums[kind] if kind < U else per_chunk[3 * chunk]
                 for j in range(width):
                     total[j] += part[j]
 
 
-@kernel(fastmath={"contract"})
+@share_kernel(fastmath={"contract"})
 def _through_graph_means(
     start: int,
     stop: int,
@@ -100,7 +111,8 @@ def _through_graph_means(
     for group in range(start, stop):
         for graph in group_members(group, len(parts), len(shared)):
             c_dx = shared[graph]
-            c_dx[:] = 0
+            for j in range(width):
+                c_dx[j] = 0
             for chunk in range(chunks.first_chunk[graph], chunks.first_chunk[graph + 1]):
                 c, c_squares = np.float32(chunks.c_mean[chunk]), np.float32(chunks.c_squares[chunk])
                 rows = np.float32(chunks.bounds[chunk + 1] - chunks.bounds[chunk])
@@ -110,7 +122,7 @@ def _through_graph_means(
                     lines[2 * chunk],
                     lines[2 * chunk + 1],
                 )
-                u, c_u = per_chunk[2 * chunk], per_chunk[2 * chunk + 1]
+                u, c_u = per_chunk[3 * chunk], per_chunk[3 * chunk + 1]
                 for j in range(width):
                     c_x = (
                         (weighted[j] + c * total[j]) * scale[j] + c_squares * slope[j] + c * rows * offset[j]
@@ -123,7 +135,7 @@ def _through_graph_means(
                 c_dx[j] = weight[j] * c_dx[j] * per_node - scale[j] * u_mean[j]
 
 
-@kernel(fastmath={"contract"})
+@share_kernel(fastmath={"contract"})
 def _write_gradient(
     start: int,
     stop: int,
@@ -133,12 +145,14 @@ def _write_gradient(
     gradient: Array,
     u_x_mean: Array,
     shared: Array,
+    scratch: Array,
     output: Array,
 ) -> None:
     """Writes u · scale + (h - pivot) · per_d + c' · per_c + constant, which is dx plus the shared term."""
     width, (channels, _, lines, powers) = h.shape[1], tables
-    base, scale, (per_d, per_c, constant) = channels[BASE], channels[SCALE], np.empty((3, width), np.float32)
+    base, scale = channels[BASE], channels[SCALE]
     for chunk in range(start, stop):
+        per_d, per_c, constant = scratch[3 * start], scratch[3 * start + 1], scratch[3 * start + 2]
         pivot, common = h[chunks.bounds[chunk]], shared[chunks.owner[chunk]]
         slope, offset = lines[2 * chunk], lines[2 * chunk + 1]
         for j in range(width):
@@ -175,23 +189,27 @@ def backward(
 ) -> None:
     """Fills `output` with the gradient of h, and the rows of `vectors` with those of γ, β, w_RC and w_RE."""
     chunks, tables, (rows, width) = Chunks(*chunk_arrays), Tables(*table_arrays), h.shape
-    parts, per_chunk = np.zeros((GROUPS, 6, width)), np.empty((2 * len(chunks.owner), width), np.float32)
-    _sum_chunks_in_team(team, GROUPS, (h, chunks, tables, gradient, per_chunk, parts))
+    parts, per_chunk = np.zeros((GROUPS, 6, width)), np.empty((3 * len(chunks.owner), width), np.float32)
+    scratch = np.empty((GROUPS, 2, 2 * CHUNK_ROWS, width), np.float32)
+    _sum_chunks_in_team(team, GROUPS, (h, chunks, tables, gradient, per_chunk, scratch, parts))
     means, shared = np.zeros((6, width), np.float32), np.empty((len(chunks.sizes), width), np.float32)
-    for j in range(width if from_batch else 0):
-        means[U, j], means[U_X, j] = _total(parts, U, j) / rows, _total(parts, U_X, j) / rows
+    if from_batch:
+        _add_groups(parts[:, U], 1 / rows, means[U])
+        _add_groups(parts[:, U_X], 1 / rows, means[U_X])
     _through_graph_means_in_team(team, GROUPS, (chunks, tables, graph_means, per_chunk, means, shared, parts))
     _write_gradient_in_team(
-        team, len(chunks.owner), (h, chunks, tables, gradient, means[U_X], shared, output)
+        team, len(chunks.owner), (h, chunks, tables, gradient, means[U_X], shared, per_chunk, output)
     )
-    for j in range(width):
-        vectors[0, j], vectors[1, j] = _total(parts, G_X, j) / 2, _total(parts, G, j)
-        vectors[2, j], vectors[3, j] = _total(parts, C_U, j), _total(parts, G_X_POWER_LOG, j) * np.log(2)
+    _add_groups(parts[:, G_X], 0.5, vectors[0])
+    _add_groups(parts[:, G], 1.0, vectors[1])
+    _add_groups(parts[:, C_U], 1.0, vectors[2])
+    _add_groups(parts[:, G_X_POWER_LOG], np.log(2), vectors[3])
 
 
-@kernel(inline="always")
-def _total(parts: Array, kind: int, channel: int) -> float:
-    total = 0.0
-    for group in range(len(parts)):
-        total += parts[group, kind, channel]
-    return total
+@share_kernel()
+def _add_groups(parts: Array, factor: float, output: Array) -> None:
+    for j in range(len(output)):
+        total = 0.0
+        for group in range(len(parts)):
+            total += parts[group, j]
+        output[j] = total * factor

@@ -17,11 +17,12 @@ import numpy as np
 from supernorm.compiled import kernel
 from supernorm.nn.kernels.chunks import Chunks
 from supernorm.nn.kernels.lanes import LANES, exp2, load, prefetch, splat, store
-from supernorm.nn.kernels.team import Team, threaded
+from supernorm.nn.kernels.team import Team, share_kernel, threaded
 
 Array = np.ndarray
 
-# The rows of `channels`. The caller fills all but SCALE; MEAN and VARIANCE are the running statistics.
+# The rows of `channels`. The caller fills all but SCALE, and puts γ into BASE, which `forward` halves.
+# MEAN and VARIANCE are the running statistics.
 BASE, GAIN, BIAS, W_RC, W_RE, MEAN, VARIANCE, SCALE = range(8)
 
 
@@ -34,7 +35,7 @@ class Tables(NamedTuple):
     powers: Array  # one row per level
 
 
-@kernel()
+@share_kernel()
 def _sum_chunks(start: int, stop: int, h: Array, chunks: Chunks, moments: Array) -> None:
     """Goes down one tile at a time to keep the sums in registers, and so must prefetch what follows."""
     width, centred = h.shape[1], chunks.centred
@@ -56,9 +57,16 @@ def _sum_chunks(start: int, stop: int, h: Array, chunks: Chunks, moments: Array)
             store(moments, 3 * chunk + 2, at, weighted)
 
 
-@kernel(fastmath={"contract"})
+@share_kernel(fastmath={"contract"})
 def _combine(
-    start: int, stop: int, h: Array, chunks: Chunks, tables: Tables, graph_means: Array, parts: Array
+    start: int,
+    stop: int,
+    h: Array,
+    chunks: Chunks,
+    tables: Tables,
+    unsummed: bool,
+    graph_means: Array,
+    parts: Array,
 ) -> None:
     """Each graph's mean of h, and in `parts` each group of graphs' mean and sum of squares of x."""
     width, bounds, moments, weight = h.shape[1], chunks.bounds, tables.moments, tables.channels[W_RC]
@@ -69,7 +77,10 @@ def _combine(
                 graph_means[graph],
                 range(chunks.first_chunk[graph], chunks.first_chunk[graph + 1]),
             )
-            graph_mean[:] = 0
+            if unsummed:
+                _sum_chunks(chunks.first_chunk[graph], chunks.first_chunk[graph + 1], h, chunks, moments)
+            for j in range(width):
+                graph_mean[j] = 0
             for chunk in own_chunks:
                 pivot, total, rows = h[bounds[chunk]], moments[3 * chunk], bounds[chunk + 1] - bounds[chunk]
                 per_node = 1 / chunks.sizes[graph]
@@ -99,7 +110,7 @@ def group_members(group: int, groups: int, count: int) -> range:
     return range(count * group // groups, count * (group + 1) // groups)
 
 
-@kernel(fastmath={"contract"})
+@share_kernel(fastmath={"contract"})
 def _write_output(
     start: int,
     stop: int,
@@ -125,10 +136,10 @@ def _write_output(
             slope[j] = shift * scale[j]
             offset[j] = (pivot[j] - mean[j] + shift * c) * scale[j]
         for row in range(chunks.bounds[chunk], chunks.bounds[chunk + 1]):
-            centred, level = chunks.centred[row], np.uint64(chunks.level[row])
+            centred, row_level = chunks.centred[row], np.uint64(chunks.level[row])
             for j in range(width):
                 x = (h[row, j] - pivot[j]) * scale[j] + (centred * slope[j] + offset[j])
-                output[row, j] = x * (base[j] + powers[level, j]) + bias[j]
+                output[row, j] = x * (base[j] + powers[row_level, j]) + bias[j]
 
 
 GROUPS = 8  # of graphs: sums run within each group first, so that threads can share the work
@@ -151,20 +162,25 @@ def forward(
     """Fills the tables, `graph_means` and `output`. With `from_batch` it updates MEAN and VARIANCE."""
     chunks, tables, (rows, width) = Chunks(*chunk_arrays), Tables(*table_arrays), h.shape
     channels, parts, mean = tables.channels, np.zeros((GROUPS, 3, width)), np.zeros(width)
-    _sum_chunks_in_team(team, len(chunks.owner), (h, chunks, tables.moments))
-    _combine_in_team(team, GROUPS, (h, chunks, tables, graph_means, parts))
+    # With many graphs, a thread combines each one's chunks right after summing them, from its cache.
+    graph_by_graph = len(chunks.sizes) >= 4 * GROUPS
+    if not graph_by_graph:
+        _sum_chunks_in_team(team, len(chunks.owner), (h, chunks, tables.moments))
+    _combine_in_team(team, GROUPS, (h, chunks, tables, graph_by_graph, graph_means, parts))
     for j in range(width):
         if from_batch:
             variance = 0.0
-            for part in parts:
-                mean[j] += part[0, j] * part[2, 0]
+            for group in range(GROUPS):
+                mean[j] += parts[group, 0, j] * parts[group, 2, 0]
             mean[j] /= rows
-            for part in parts:
-                variance += (part[1, j] + part[2, 0] * (part[0, j] - mean[j]) ** 2) / rows
-            variance = 0.0 if variance < 0 else variance
+            for group in range(GROUPS):
+                gap = parts[group, 0, j] - mean[j]
+                variance += parts[group, 1, j] + parts[group, 2, 0] * gap * gap
+            variance = 0.0 if variance < 0 else variance / rows
             channels[MEAN, j] += momentum * (mean[j] - channels[MEAN, j])
             channels[VARIANCE, j] += momentum * (variance * rows / (rows - 1) - channels[VARIANCE, j])
         else:
             mean[j], variance = channels[MEAN, j], channels[VARIANCE, j]
+        channels[BASE, j] /= 2
         channels[SCALE, j] = 1 / np.sqrt(variance + eps)
     _write_output_in_team(team, len(chunks.owner), (h, chunks, tables, graph_means, mean, output))

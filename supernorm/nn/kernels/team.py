@@ -4,6 +4,7 @@ A layer's pass takes a fraction of a millisecond, about what handing over the GI
 """
 
 import ctypes
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,17 +13,30 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from supernorm.compiled import openmp_parallel, thread_count
+from supernorm.compiled import Function, kernel, openmp_parallel, thread_count
 
 Team = tuple[int, int]  # the address of GOMP_parallel, and a number of threads
+
+
+@functools.cache
+def _parallel_address() -> int:
+    parallel = openmp_parallel()
+    return 0 if parallel is None else ctypes.cast(parallel, ctypes.c_void_p).value or 0
 
 
 def team_for(values: int) -> Team:
     """As many threads as pay for a pass over `values` numbers; one where OpenMP is out of reach."""
     threads = min(thread_count(), values >> 15)
-    if threads < 2 or (parallel := openmp_parallel()) is None:
-        return 0, 1
-    return ctypes.cast(parallel, ctypes.c_void_p).value or 0, threads
+    return (_parallel_address(), threads) if threads > 1 and _parallel_address() else (0, 1)
+
+
+def share_kernel(**options: Any) -> Callable[[Function], Function]:
+    """Compiles a function for `threaded`, or a helper of one. It cannot allocate, and Python cannot call it.
+
+    Numba counts references to arrays atomically, so threads that take views of one array would keep
+    stalling each other. Leaving out the wrappers for Python shortens compilation.
+    """
+    return kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
 
 
 def threaded(function: Any) -> Callable[[Team, int, tuple[Any, ...]], None]:

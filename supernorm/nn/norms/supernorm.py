@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from typing import Any
 
 import dgl
 import torch
@@ -9,12 +10,23 @@ from torch import nn
 from torch.nn import functional
 
 from supernorm.errors import InputError
+from supernorm.factors.memo import per_graph
 from supernorm.factors.scalings import scalings
 from supernorm.factors.segments import require_graph
 from supernorm.nn import formula
 from supernorm.nn.formula import Statistics, Weights
 from supernorm.nn.kernels.dispatch import checked_backend, fuses
 from supernorm.nn.kernels.supernorm import fused_supernorm
+
+
+def _cast(tensor: Any, dtype: torch.dtype) -> Any:
+    """`tensor.to(dtype)`, which is slow even with nothing to do. None stays None."""
+    return tensor if tensor is None or tensor.dtype == dtype else tensor.to(dtype)
+
+
+@per_graph()
+def _rows_and_device(graph: dgl.DGLGraph) -> tuple[int, torch.device]:
+    return graph.num_dst_nodes(), graph.device
 
 
 class SuperNorm(nn.Module):
@@ -62,7 +74,7 @@ class SuperNorm(nn.Module):
         backend: str = "auto",
     ) -> None:
         super().__init__()
-        if not isinstance(num_features, numbers.Integral) or num_features < 1:
+        if not isinstance(num_features, int | numbers.Integral) or num_features < 1:
             raise InputError(f"num_features must be a positive integer, got {num_features!r}.")
         if not 0 < eps < math.inf:
             raise InputError(f"eps must be positive, got {eps!r}.")
@@ -107,55 +119,62 @@ class SuperNorm(nn.Module):
 
     def forward(self, graph: dgl.DGLGraph, features: torch.Tensor) -> torch.Tensor:
         self._check(graph, features)
-        if len(features) == 0:
+        if features.shape[0] == 0:
             return features.clone()
-        dtype = torch.promote_types(features.dtype, torch.float32)
-        with torch.autocast(features.device.type, enabled=False):
-            hidden = features.to(dtype)
-            if self.node_norm:
-                hidden = functional.layer_norm(hidden, (self.num_features,), eps=1e-5)
-            vectors = self.weight, self.bias, self.calibration_weight, self.enhancement_weight
-            weights = Weights(*(vector if vector is None else vector.to(dtype) for vector in vectors))
-            statistics = self._statistics(len(hidden), dtype)
-            if fuses(hidden, self.backend):
-                hidden = fused_supernorm(graph, hidden, weights, statistics)
-            else:
+        dtype = torch.float64 if features.dtype == torch.float64 else torch.float32
+        hidden = _cast(features, dtype)
+        weights = Weights(
+            _cast(self.weight, dtype),
+            _cast(self.bias, dtype),
+            _cast(self.calibration_weight, dtype),
+            _cast(self.enhancement_weight, dtype),
+        )
+        statistics = self._statistics(features.shape[0], dtype)
+        if self.node_norm:  # autocast never lowers its precision
+            hidden = functional.layer_norm(hidden, (self.num_features,), eps=1e-5)
+        if fuses(hidden, self.backend):
+            hidden = fused_supernorm(graph, hidden, weights, statistics)
+        else:
+            with torch.autocast(features.device.type, enabled=False):
                 hidden = formula.supernorm(hidden, scalings(graph), weights, statistics)
         if statistics.from_batch:
             self._count_batch(statistics)
-        return hidden.to(features.dtype)
+        return _cast(hidden, features.dtype)
 
     def _check(self, graph: dgl.DGLGraph, features: torch.Tensor) -> None:
         require_graph(graph)
         if not isinstance(features, torch.Tensor) or not features.is_floating_point():
             found = getattr(features, "dtype", type(features).__name__)
             raise InputError(f"Expected the features as a floating-point tensor, got {found}.")
-        expected = (graph.num_dst_nodes(), self.num_features)
+        rows, device = _rows_and_device(graph)
+        expected = (rows, self.num_features)
         if features.shape != expected:
             raise InputError(
                 f"Expected features of shape {expected}, one row per {'destination ' * graph.is_block}node, "
                 f"got {tuple(features.shape)}."
             )
-        devices = {graph.device, features.device}
-        devices.update(
-            t.device for t in (self.weight, self.calibration_weight, self.running_mean) if t is not None
-        )
-        if len(devices) > 1:
+        own = self.weight, self.calibration_weight, self.running_mean
+        tensors = [features, *[tensor for tensor in own if tensor is not None]]
+        if [tensor.device for tensor in tensors].count(device) < len(tensors):
+            devices = {device, *(tensor.device for tensor in tensors)}
             raise InputError(
                 f"The layer, the graph and the features are on {' and '.join(sorted(map(str, devices)))}. "
                 "Move all three to one device with .to(device)."
             )
 
     def _statistics(self, rows: int, dtype: torch.dtype) -> Statistics:
-        if self.running_mean is None or self.running_var is None or self.num_batches_tracked is None:
+        mean, variance = _cast(self.running_mean, dtype), _cast(self.running_var, dtype)
+        if mean is None or variance is None:
             return Statistics(None, None, True, 0.0, self.eps)
-        momentum = 1 / (int(self.num_batches_tracked) + 1) if self.momentum is None else self.momentum
-        mean, variance = self.running_mean.to(dtype), self.running_var.to(dtype)
+        momentum = self.momentum
+        if momentum is None:
+            assert self.num_batches_tracked is not None
+            momentum = 1 / (int(self.num_batches_tracked) + 1)
         return Statistics(mean, variance, self.training and rows > 1, momentum, self.eps)
 
     def _count_batch(self, statistics: Statistics) -> None:
-        if self.num_batches_tracked is not None:
-            self.num_batches_tracked.add_(1)
+        if (count := self.num_batches_tracked) is not None:
+            count.add_(1)
         for buffer, updated in (
             (self.running_mean, statistics.mean),
             (self.running_var, statistics.variance),
@@ -164,5 +183,14 @@ class SuperNorm(nn.Module):
                 buffer.copy_(updated)
 
     def extra_repr(self) -> str:
-        names = ["eps", "momentum", "affine", "track_running_stats", "calibration", "enhancement", "node_norm", "backend"]
+        names = [
+            "eps",
+            "momentum",
+            "affine",
+            "track_running_stats",
+            "calibration",
+            "enhancement",
+            "node_norm",
+            "backend",
+        ]
         return ", ".join([str(self.num_features), *(f"{name}={getattr(self, name)!r}" for name in names)])
