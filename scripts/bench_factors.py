@@ -1,9 +1,5 @@
-"""Times the subgraph factors beside a plain numpy implementation, and prints a Markdown table.
+"""Times the subgraph factors beside a plain numpy implementation, and prints a Markdown table."""
 
-Usage: python scripts/bench_factors.py [--large]
-"""
-
-import argparse
 import contextlib
 import math
 import re
@@ -182,11 +178,7 @@ def bench_large() -> None:
     print(f"\nThe generated graph has {describe(graph)}.")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Times the subgraph factors beside plain numpy.")
-    parser.add_argument("--large", action="store_true", help="add a graph of ogbn-proteins' size (minutes)")
-    large = parser.parse_args().large
-
+def bench_factors(large: bool) -> None:
     for warm_up in (small_graphs(1), small_graphs(1, nodes=100, edges=8000)):
         edge_factors(*warm_up)
     print(
@@ -204,7 +196,3 @@ def main() -> None:
     bench_scaling()
     if large:
         bench_large()
-
-
-if __name__ == "__main__":
-    main()
