@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from supernorm.errors import unknown
 from supernorm.reporting.figures import circulants, curves, demo, depth, embeddings
-from supernorm.reporting.figures.files import files
+from supernorm.reporting.figures.saving import files
 from supernorm.reporting.figures.sheet import Sheet
 from supernorm.reporting.results import Results
 

@@ -51,58 +51,77 @@ def spreads(pairs: Iterable[tuple[int, float | None]], scale: float = 1) -> dict
 def lines_of(results: Results, cells: Sequence[Cell], read: Reader, *axes: str) -> list[Line]:
     """A line for each norm, and for each value of those of the `axes` that vary."""
     variants = varying(cells, *axes)
+    order = {
+        cell.key: at for at, group in enumerate(grouped(results.cells.values(), *variants)) for cell in group
+    }
     return [
-        Line(named(results, own[0], [*variants, "norm"]), style(results.plan, own[0].key, variant), own, read)
-        for variant, group in enumerate(grouped(cells, *variants))
-        for own in grouped(group, "norm")
+        Line(
+            named(results, own[0], [*variants, "norm"]),
+            style(results.plan, own[0].key, order[own[0].key]),
+            own,
+            read,
+        )
+        for own in grouped(cells, *variants, "norm")
     ]
 
 
 def draw_bands(
-    results: Results, panel: Panel, lines: Sequence[Line], quantity: str, scale: float = 1
+    results: Results,
+    panel: Panel,
+    lines: Sequence[Line],
+    quantity: str,
+    scale: float = 1,
+    sparse: bool = False,
 ) -> bool:
-    """Plots the lines and enters them in the legend. Returns whether any has a value."""
-    gaps = {}
+    """Plots the lines and enters them in the legend. Returns whether any has a value.
+
+    A `scale` of 100 means percent. `sparse` thins out the markers of long lines.
+    """
+    drawn = False
     for order, line in enumerate(lines):
-        found = spreads(
-            (xy for c in line.cells for record in c.records for xy in line.read(c, record)), scale
-        )
+        found = spreads((xy for c in line.cells for run in c.records for xy in line.read(c, run)), scale)
         entry = panel.sheet.legend.setdefault(line.name, Entry(line.style))
         entry.cells |= {cell.key: cell for cell in line.cells}
         entry.counts |= {spread.seeds for spread in found.values()}
-        if found:
-            _band(panel.axes, found, line.style, order / len(lines))
-        else:
-            gaps[line.name] = why_empty(results, line.cells)
-            entry.gap = entry.gap or gaps[line.name]
+        if not found:
+            entry.gaps[panel.letter] = why_empty(results, line.cells)
+            continue
+        step = 5 * math.ceil(len(found) / MARKERS / 5) if sparse and len(found) > MARKERS else 1
+        # Staggered markers keep lines that coincide visible.
+        _band(panel.axes, found, line.style, (order * step // len(lines), step), percent=scale == 100)
         for x, spread in found.items():
             panel.record(line.name, quantity, x, *spread)
-    if len(gaps) == len(lines):
+        drawn = True
+    if not drawn:
         panel.say(why_empty(results, [cell for line in lines for cell in line.cells]))
         return False
-    panel.axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 4, 5, 10], min_n_ticks=1))
+    panel.axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     panel.axes.grid(color=FAINT, linewidth=0.5)
     panel.axes.set_axisbelow(True)
-    panel.sheet.note("Mean ± population standard deviation over the seeds that have a value at that point.")
+    panel.sheet.note("Mean ± population standard deviation over the seeds that have a value there.")
     return True
 
 
-def _band(axes: Axes, found: Mapping[int, Spread], look: Style, phase: float) -> None:
-    """`phase` staggers the markers of long lines, so that lines which coincide all stay visible."""
+def _band(
+    axes: Axes, found: Mapping[int, Spread], look: Style, markers: tuple[int, int], percent: bool
+) -> None:
     x, (mean, std, _) = list(found), np.array(list(found.values())).T
-    step = 1 if len(x) <= MARKERS else 5 * math.ceil(len(x) / MARKERS / 5)
-    if step == 1:
-        axes.errorbar(x, mean, std, fmt="none", ecolor=look.color, elinewidth=0.8, alpha=0.45)
-    axes.fill_between(x, mean - std, mean + std, color=look.color, alpha=0.15, linewidth=0)
-    axes.plot(x, mean, linewidth=1.3, markersize=4.5, markevery=(int(phase * step), step), **look._asdict())
+    low, high = np.clip([mean - std, mean + std], *((0, 100) if percent else (-np.inf, np.inf)))
+    axes.fill_between(x, low, high, color=look.color, alpha=0.15, linewidth=0)
+    if len(x) <= MARKERS:  # a band around a lone point has no width
+        axes.vlines(x, low, high, color=look.color, alpha=0.45, linewidth=0.8)
+    axes.plot(x, mean, linewidth=1.3 if len(x) < 100 else 0.9, markevery=markers, **look.keywords())
 
 
-def tame_scale(axes: Axes) -> None:
-    """Turns the y axis logarithmic where a few huge values would flatten the rest."""
+def tame_scale(panel: Panel) -> None:
+    """Keeps huge losses from flattening the rest: many make the axis logarithmic, and a few are cut off."""
+    axes = panel.axes
     values = np.concatenate([np.asarray(line.get_ydata()) for line in axes.lines])
-    if values.min() > 0 and values.max() > 10 * np.quantile(values, 0.25):
-        axes.set_yscale("log")
-        axes.set_ylim(values.min() / 1.5, values.max() * 1.5)
-        axes.set_ylabel(f"{axes.get_ylabel()}, log scale")
+    least, quartile, high, peak = np.quantile(values, [0, 0.25, 0.97, 1], method="higher")
+    if least > 0 and high > 10 * quartile:
+        axes.set(yscale="log", ylim=(least / 1.5, peak * 1.5), ylabel=f"{axes.get_ylabel()}, log scale")
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter(NullFormatter())
+    elif high > least and peak - high > 3 * (high - least):
+        axes.set_ylim(least - 0.1 * (high - least), high + 0.5 * (high - least))
+        panel.sheet.note(f"({panel.letter}) cuts off a peak of {peak:.3g}.")

@@ -59,6 +59,9 @@ def draw_graph(
     strong = [(0, node) for node in near] if view == "subtree" else graph.induced * (view != "plain")
     if view == "subtree":
         places[near] = [(x, -0.7) for x in np.linspace(1, -1, len(near))]
+    if view == "subgraph":  # the root in the middle, and its neighbours around it in the ring's order
+        turn = 2 * np.pi * (np.arange(len(near)) + 0.5) / len(near)
+        places[0], places[near] = 0, 1.1 * np.stack([np.sin(turn), np.cos(turn)], axis=1)
     if whole:
         axes.add_collection(
             LineCollection([places[[*e]] for e in graph.edges], color=PALE if strong else GREY)
@@ -68,9 +71,11 @@ def draw_graph(
     fills = [
         "white" if not strong else {0: ACCENT, **dict.fromkeys(near, TINT)}.get(n, "white") for n in nodes
     ]
-    axes.scatter(*places[nodes].T, s=280, c=fills, edgecolors=INK, zorder=3, clip_on=False)
+    axes.scatter(places[nodes, 0], places[nodes, 1], s=280, c=fills, edgecolors=INK, zorder=3, clip_on=False)
     if strong:
-        axes.text(*places[0], root, ha="center", va="center", color="white", size=9, weight="bold")
+        axes.text(
+            places[0, 0], places[0, 1], root, ha="center", va="center", color="white", size=9, weight="bold"
+        )
     axes.set(xlim=(-1.25, 1.25), ylim=(-1.25, 1.25), aspect="equal", xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
 
@@ -79,7 +84,8 @@ def draw_subgraph(panel: Panel, graph: Circulant, view: Literal["marked", "subgr
     """Node 0's subgraph, above its size and factor."""
     draw_graph(panel, graph, view, root)
     nodes, edges, factor = len(graph.neighbours) + 1, len(graph.induced), float(graph.factors()[0])
-    panel.axes.set_xlabel(f"{root}'s subgraph: {nodes} nodes, {edges} edges\nfactor ξ = {factor:.2f}")
+    whose = f"Subgraph of {root}: " if view == "marked" else ""
+    panel.axes.set_xlabel(f"{whose}{nodes} nodes, {edges} edges\nfactor ξ = {factor:.2f}")
     for quantity, value in (("nodes", nodes), ("edges", edges), ("factor", factor)):
         panel.record(graph.name, quantity, None, value)
 
@@ -89,9 +95,9 @@ def subgraphs(results: Results) -> Sheet:
     for index, graph in TWINS.items():
         root = f"v{index}"
         draw_graph(sheet.panel(f"G{index} = {graph.name}"), graph, "marked", root)
-        tree = sheet.panel(f"Subtree of {root}", f"{len(graph.neighbours)} neighbours", mark="")
+        tree = sheet.panel(f"Subtree of {root}", f"{len(graph.neighbours)} neighbours")
         draw_graph(tree, graph, "subtree", root)
-        draw_subgraph(sheet.panel(f"Subgraph of {root}", mark=""), graph, "subgraph", root)
+        draw_subgraph(sheet.panel(f"Subgraph of {root}"), graph, "subgraph", root)
     sheet.note("Message passing sees the subtrees, which are equal. The factor sees the subgraphs.")
     return sheet
 

@@ -10,10 +10,10 @@ from supernorm.runs.summary import metric_title, shown_scale
 
 
 def learning_curves(results: Results) -> Sheet:
-    """For each dataset, a row of losses above a row of scores. Without `keep: [curves]`, validation only."""
+    """For each dataset, the losses and then the scores. Without `keep: [curves]`, validation only."""
     datasets = grouped(results.cells.values(), "dataset")
     splits = list(SPLITS) if "curves" in results.plan.experiment.keep else ["valid"]
-    sheet = Sheet(2 * len(datasets), len(splits))
+    sheet = Sheet(2 * len(datasets), 3) if len(splits) == 3 else Sheet(len(datasets), 2)
     for cells in datasets:
         for name in (*(f"{split}_loss" for split in splits), *splits):
             curve_panel(results, sheet, cells, name)
@@ -24,12 +24,15 @@ def curve_panel(results: Results, sheet: Sheet, cells: Sequence[Cell], name: str
     """One of the records' curves, such as `valid` or `test_loss`, for cells of one dataset."""
     (split, _, loss), metric = name.partition("_"), cells[0].metric
     title = f"{SPLITS[split]} {loss or metric_title(metric)}"
-    title = named(results, cells[0], varying(results.cells.values(), "dataset"), title)
-    panel = sheet.panel(title[0].upper() + title[1:], "epoch", loss or metric_label(metric))
+    fixed = [
+        a for a in varying(results.cells.values(), "dataset", "model", "layers") if not varying(cells, a)
+    ]
+    title = ", ".join([title[0].upper() + title[1:], *(named(results, cells[0], [axis]) for axis in fixed)])
+    panel = sheet.panel(title, "epoch", loss or metric_label(metric))
     lines = lines_of(results, cells, lambda _, run: enumerate(run.curves.get(name, ())), "model", "layers")
     scale = 1 if loss else shown_scale(metric)[0]
-    if draw_bands(results, panel, lines, name, scale) and scale == 1:
-        tame_scale(panel.axes)
+    if draw_bands(results, panel, lines, name, scale, sparse=True) and scale == 1:
+        tame_scale(panel)
     return panel
 
 
@@ -48,7 +51,9 @@ def ablation(results: Results) -> Sheet:
 
 def _weights_panel(results: Results, sheet: Sheet, cell: Cell) -> None:
     def line(part: str, marker: str, dashes: int) -> Line:
-        look = style(results.plan, cell.key)._replace(marker=marker, linestyle=DASHES[dashes])
+        look = style(results.plan, cell.key)._replace(
+            marker=marker, linestyle=DASHES[dashes], hollow=dashes > 1
+        )
         return Line(f"{part} weight", look, [cell], lambda _, run: enumerate(run.weights.get(part, ()), 1))
 
     where = named(results, cell, ["norm", "layers"])

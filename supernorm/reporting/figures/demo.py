@@ -19,15 +19,15 @@ def demo(results: Results) -> Sheet:
     sheet = Sheet(len(datasets), 4, (3.0, 3.4), widths=(2, 2, 1, 1))
     for cells in datasets:
         panels = curve_panel(results, sheet, cells, "valid"), _scores_panel(results, sheet, cells)
-        for axes in (panel.axes for panel in panels if cells[0].metric == "rocauc" and panel.axes.lines):
-            low = min(axes.get_ylim()[0], CHANCE - 8)
-            axes.set_ylim(max(low, -2), 107)
-            axes.set_yticks([tick for tick in range(0, 101, 10) if tick >= low])
+        plots = [panel.axes for panel in panels if cells[0].metric == "rocauc" and panel.axes.lines]
+        low = min([CHANCE - 8, *(axes.get_ylim()[0] for axes in plots)])
+        for axes in plots:
+            axes.set_ylim(max(low, -3), 104)
             axes.axhline(CHANCE, color=GREY, linestyle="--", linewidth=0.9, zorder=1)
             sheet.note("The dashed line is chance.")
         for title, index in (("No triangles", "₂"), ("Triangles", "₁")):
             draw_subgraph(sheet.panel(title), TWINS[index], "subgraph", "v")
-    sheet.note("The two neighbourhoods are examples; both give v four neighbours.")
+    sheet.note("The neighbourhoods are examples.")
     return sheet
 
 

@@ -32,8 +32,9 @@ def _panel(results: Results, sheet: Sheet, cells: Sequence[Cell], name: str) -> 
     if name in SPLITS:
         title, label = f"{SPLITS[name]} {metric_title(metric)}", metric_label(metric)
         scale = shown_scale(metric)[0]
-    title = named(results, cells[0], varying(results.cells.values(), "dataset", "model"), title)
-    panel = sheet.panel(title[0].upper() + title[1:], "layers", label, "′" if name == "test" else None)
+    fixed = varying(results.cells.values(), "dataset", "model")
+    title = ", ".join([title[0].upper() + title[1:], *(named(results, cells[0], [axis]) for axis in fixed)])
+    panel = sheet.panel(title, "layers", label, primes=name == "test")
     if draw_bands(results, panel, lines_of(results, cells, read), name, scale):
-        depths = [cell.key.layers for cell in cells]
-        panel.axes.set_xlim(min(depths) - 0.8, max(depths) + 0.8)
+        depths = sorted({cell.key.layers for cell in cells})
+        panel.axes.set(xlim=(depths[0] - 0.8, depths[-1] + 0.8), xticks=depths[:: 1 + len(depths) // 10])

@@ -30,11 +30,11 @@ def limits(results: Results) -> Sheet:
     cells = results.cells.values()
     sheet = Sheet(1 + math.ceil(len(cells) / 2), 2, (3.6, 3.3))
     for at, (index, graph) in enumerate(TWINS.items()):
-        panel = sheet.panel(f"G{index} = {graph.name}", mark="" if at else None)
+        panel = sheet.panel(f"G{index} = {graph.name}", primes=at)
         draw_subgraph(panel, graph, "marked", f"v{index}")
     axes = [*varying(cells, "dataset"), "model", *varying(cells, "norm"), "layers"]
     for at, cell in enumerate(cells):
-        _scatter(results, sheet.panel(named(results, cell, axes), *AXES, mark="" if at else None), cell)
+        _scatter(results, sheet.panel(named(results, cell, axes), *AXES, primes=at), cell)
     return sheet
 
 
@@ -56,13 +56,19 @@ def _scatter(results: Results, panel: Panel, cell: Cell) -> None:
     points, size = project(values[nodes]), float(np.clip(6000 / len(nodes), 3, 25))
     for label, look in enumerate(CLASSES):
         if len(own := points[classes[nodes] == label]):
-            axes.scatter(*own.T, s=size, c=look.color, marker=look.marker, linewidths=0, alpha=0.8)
+            axes.scatter(
+                own[:, 0], own[:, 1], s=size, c=look.color, marker=look.marker, linewidths=0, alpha=0.8
+            )
             sheet.legend[f"class {label}"] = Entry(look._replace(linestyle="none"))
         for x, y in own.tolist():
             panel.record(f"class {label}", "t-SNE", round(x, 4), round(y, 4))
     axes.set(xlim=(-1.06, 1.06), ylim=(-1.06, 1.06), xticks=[-1, 0, 1], yticks=[-1, 0, 1])
 
-    remarks = [f"seed {record.config.get('seed', 0)}", *["diverged"] * (record.status == "diverged")]
-    if (distinct := len(np.unique(points, axis=0))) < 0.9 * len(nodes):
-        remarks.append(f"{len(nodes)} nodes on {distinct} point{'s' * (distinct > 1)}")
-    axes.set_xlabel(f"{AXES[0]}\n{', '.join(remarks)}" if remarks[1:] else f"{AXES[0]} ({remarks[0]})")
+    sheet.note("Seed 0, unless a panel names another.")
+    seed, distinct = record.config.get("seed", 0), len(np.unique(points, axis=0))
+    remarks = {
+        f"seed {seed}": seed != 0,
+        "diverged": record.status == "diverged",
+        f"{len(nodes)} nodes on {distinct} point{'s' * (distinct > 1)}": distinct < 0.9 * len(nodes),
+    }
+    axes.set_xlabel(f"{AXES[0]}\n{', '.join(text for text, holds in remarks.items() if holds)}".strip())

@@ -27,25 +27,30 @@ class Point(NamedTuple):
 
 @dataclass
 class Entry:
-    """A line of the legend: the seed `counts` behind its points, and why it has none if it has none."""
+    """A line of the legend: the seed `counts` behind its points, and its `gaps` by the panel's letter."""
 
     style: Style
     counts: set[int] = field(default_factory=set)
     cells: dict[Key, Cell] = field(default_factory=dict)
-    gap: str = ""
+    gaps: dict[str, str] = field(default_factory=dict)
 
     def label(self, name: str) -> str:
-        if not self.counts:
-            return f"{name} ({self.gap})" if self.gap else name
-        low, high = min(self.counts), max(self.counts)
-        diverged = sum(cell.diverged for cell in self.cells.values())
-        seeds = f"{low} to {high} seeds" if low < high else f"{high} seed{'s' * (high > 1)}"
-        return f"{name} ({seeds}{f', {diverged} diverged' * bool(diverged)})"
+        remarks = list(dict.fromkeys(self.gaps.values()))
+        if self.counts:
+            low, high = min(self.counts), max(self.counts)
+            diverged = sum(cell.diverged for cell in self.cells.values())
+            seeds = f"{low} to {high} seeds" if low < high else f"{high} seed{'s' * (high > 1)}"
+            places = [
+                f"{why} in {', '.join(at for at, gap in self.gaps.items() if gap == why)}" for why in remarks
+            ]
+            remarks = [seeds + f", {diverged} diverged" * bool(diverged), *places]
+        return f"{name} ({'; '.join(remarks)})" if remarks else name
 
 
 class Panel(NamedTuple):
     sheet: "Sheet"
     axes: Axes
+    letter: str
     name: str
 
     def record(self, *point: Any) -> None:
@@ -76,11 +81,12 @@ class Sheet:
         self._grid = self.figure.add_gridspec(rows, columns, width_ratios=widths)
         self._letters = 0
 
-    def panel(self, title: str, xlabel: str = "", ylabel: str = "", mark: str | None = None) -> Panel:
-        """With a `mark`, such as a prime or nothing, the panel shares the previous one's letter."""
-        self._letters += mark is None
+    def panel(self, title: str, xlabel: str = "", ylabel: str = "", primes: int = 0) -> Panel:
+        """With `primes`, the panel shares the previous one's letter."""
+        self._letters += not primes
         lap, place = divmod(self._letters - 1, 26)
-        name = f"({chr(ord('a') + place) * (lap + 1)}{mark or ''}) {title}"
+        letter = chr(ord("a") + place) * (lap + 1) + "′" * primes
+        name = f"({letter}) {title}"
         axes = self.figure.add_subplot(self._grid[len(self.figure.axes)])
         inches = axes.get_position().width * self.figure.get_figwidth()
         axes.set_title(textwrap.fill(name, max(int(inches * 15), 16)), fontsize=10, loc="left")
@@ -88,7 +94,7 @@ class Sheet:
         axes.set_ylabel(ylabel, fontsize=9)
         axes.tick_params(labelsize=8.5)
         axes.spines[["top", "right"]].set_visible(False)
-        return Panel(self, axes, name)
+        return Panel(self, axes, letter, name)
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -109,8 +115,8 @@ def varying(cells: Iterable[Cell], *axes: str) -> list[str]:
     return [axis for axis in axes if len({getattr(key, axis) for key in keys}) > 1]
 
 
-def named(results: Results, cell: Cell, axes: Iterable[str], *more: str) -> str:
-    return ", ".join([*(results.title(axis, getattr(cell.key, axis)) for axis in axes), *more])
+def named(results: Results, cell: Cell, axes: Iterable[str]) -> str:
+    return ", ".join(results.title(axis, getattr(cell.key, axis)) for axis in axes)
 
 
 def why_empty(results: Results, cells: Sequence[Cell]) -> str:

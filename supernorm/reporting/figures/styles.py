@@ -6,17 +6,22 @@ from supernorm.runs.plan import Key, Plan
 
 
 class Style(NamedTuple):
-    """Keyword arguments of a matplotlib line."""
-
     color: str
     marker: str
     linestyle: Any = "-"
+    hollow: bool = False
+
+    def keywords(self) -> dict[str, Any]:
+        """For a matplotlib line. A marker's rim or core is white, to stand out from a noisy curve."""
+        face, edge = ("white", self.color) if self.hollow else (self.color, "white")
+        marker = {"marker": self.marker, "mfc": face, "mec": edge, "mew": 0.9 if self.hollow else 0.5}
+        return {"color": self.color, "linestyle": self.linestyle, "markersize": 6.5 - self.hollow, **marker}
 
 
 NORMS = {
     "supernorm": Style("#D55E00", "o"),
     "batchnorm": Style("#0072B2", "s"),
-    "none": Style("#000000", "x"),
+    "none": Style("#000000", "X"),
     "pairnorm": Style("#009E73", "^"),
     "nodenorm": Style("#E69F00", "v"),
     "meannorm": Style("#CC79A7", "D"),
@@ -25,7 +30,7 @@ NORMS = {
     "exprenorm": Style("#999933", ">"),
     "unitynorm": Style("#882255", "*"),
 }
-ARMS = (Style("#44AA99", "d"), Style("#AA4499", "X"), Style("#777777", "p"), Style("#117733", "h"))
+ARMS = (Style("#44AA99", "d"), Style("#AA4499", "p"), Style("#777777", "H"), Style("#117733", "h"))
 CLASSES = (Style("#004488", "o"), Style("#DDAA33", "^"), Style("#BB5566", "s"))
 DASHES = ("-", (0, (4, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)), (0, (4, 1, 1, 1, 1, 1)))
 INK, GREY, FAINT, WARNING = "#222222", "#666666", "#DDDDDD", "#A50F15"
@@ -39,4 +44,4 @@ def style(plan: Plan, key: Key, variant: int = 0) -> Style:
         others = dict.fromkeys(cell.norm for cell in plan.cells if cell.norm not in NORMS)
         lap, place = divmod(list(others).index(key.norm), len(ARMS))
         look = Style(ARMS[place].color, ARMS[(place + lap) % len(ARMS)].marker)
-    return look._replace(linestyle=DASHES[variant % len(DASHES)])
+    return look._replace(linestyle=DASHES[variant % len(DASHES)], hollow=variant % 2 == 1)

@@ -63,7 +63,7 @@ def _frame(sheet: Sheet, plan: Plan) -> None:
     figure.text(0.5, MARGIN / 2 / height, "\n".join(notes), ha="center", va="bottom", size=8.5, color=GREY)
     if labels:
         figure.legend(
-            [Line2D([], [], markersize=5, **entry.style._asdict()) for entry in sheet.legend.values()],
+            [Line2D([], [], **entry.style.keywords()) for entry in sheet.legend.values()],
             labels,
             loc="lower center",
             bbox_to_anchor=(0.5, below_legend / height),
