@@ -5,6 +5,8 @@ import pytest
 
 os.environ["SUPERNORM_OFFLINE"] = "1"
 os.environ.setdefault("DGLBACKEND", "pytorch")
+if not os.environ.get("SUPERNORM_TEST_GPU"):  # only `make test-gpu` may use a GPU
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
@@ -13,6 +15,14 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
 def private_cache(tmp_path_factory):
     """Keeps the tests out of the user's own cache."""
     os.environ["SUPERNORM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """Layers draw their initial values from torch's global generator."""
+    import torch
+
+    torch.default_generator.manual_seed(0)
 
 
 @pytest.fixture(scope="session")
@@ -36,3 +46,29 @@ def two_threads():
     torch.set_num_threads(2)
     yield
     torch.set_num_threads(before)
+
+
+@pytest.fixture
+def messages(capsys):
+    """`messages()` gives what the package has logged since the last call."""
+    from supernorm.cli.console import show_messages
+
+    show_messages()
+    return lambda: capsys.readouterr().err
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs the command line in an empty folder, and returns its exit code and all that it printed."""
+    from supernorm.cli.main import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        try:
+            code = main([str(word) for word in words])
+        except SystemExit as exit:
+            code = exit.code
+        return code, "".join(capsys.readouterr())
+
+    return run

@@ -121,7 +121,9 @@ def typed(config: DictConfig) -> tuple[RunSpec, RunOptions]:
         values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     options = validated(RunOptions, {name: values.pop(name, None) for name in RunOptions.model_fields})
     options = options.model_copy(update={"results": str(Path(options.results).expanduser().absolute())})
-    return validated(RunSpec, values), options
+    spec = validated(RunSpec, values)
+    catalog.require_trainable(spec.dataset.name)
+    return spec, options
 
 
 def with_content(spec: RunSpec) -> RunSpec:

@@ -102,7 +102,7 @@ def _rounded(values: Iterable[float]) -> list[float]:
 
 def _outcome(trainer: Trainer) -> dict[str, Any]:
     history, task, test = trainer.state.history, trainer.task, trainer.test_best()
-    fields = {
+    fields: dict[str, Any] = {
         "status": "diverged" if trainer.diverged else "finished",
         "fingerprint": fingerprint(task.dataset),
         "provenance": task.dataset.provenance,

@@ -6,6 +6,8 @@ from typing import Any, Literal
 import pydantic
 from pydantic import AwareDatetime, Field
 
+from supernorm.settings import RunSpec
+
 FORMAT = 1
 
 
@@ -43,6 +45,12 @@ class RunRecord(Record):
     error: str = ""
     traceback: str = ""
     curves: dict[str, list[float | None]] = {}
+
+    @pydantic.field_validator("config")
+    @classmethod
+    def _describes_a_run(cls, config: dict[str, Any]) -> dict[str, Any]:
+        RunSpec.model_validate(config, extra="ignore")  # a later version may have more settings
+        return config
 
     @property
     def seconds(self) -> float:

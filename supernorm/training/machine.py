@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import logging
 import platform
 import re
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ import torch
 from supernorm.compiled import on_every_thread
 from supernorm.errors import InputError
 
+log = logging.getLogger(__name__)
 _INSTALL = "docs/install.md gives the commands; device=cpu runs without a GPU."
 
 
@@ -36,9 +38,11 @@ def resolve_device(name: str, slot: int = 0) -> torch.device:
     try:
         dgl.graph(([0], [1])).to(device).in_degrees()
     except dgl.DGLError as error:
-        raise InputError(
-            f"torch sees a GPU, but DGL {dgl.__version__} cannot use it. Install a CUDA build of DGL: {_INSTALL}"
-        ) from error
+        problem = f"torch sees a GPU, but DGL {dgl.__version__} cannot use it. Install a CUDA build of DGL:"
+        if name != "auto":
+            raise InputError(f"{problem} {_INSTALL}") from error
+        log.warning("Running on the CPU. %s %s", problem, _INSTALL)
+        return torch.device("cpu")
     return device
 
 

@@ -1,5 +1,7 @@
 """Losses and metrics. Metrics take whole splits, and rank logits rather than probabilities."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.stats
 import torch
@@ -7,15 +9,20 @@ from torch.nn import functional
 
 from supernorm.errors import DataError
 
+_LOSSES: dict[str, Callable[..., torch.Tensor]] = {
+    "rocauc": functional.binary_cross_entropy_with_logits,
+    "mae": functional.l1_loss,
+    "rmse": functional.mse_loss,
+}
+
 
 def loss(metric: str, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     """The loss that goes with `metric`: its mean over the labels that are not NaN, or 0 without any."""
     if metric == "accuracy":
         return functional.cross_entropy(outputs, labels)
     known = ~labels.isnan()
-    functions = {"rocauc": functional.binary_cross_entropy_with_logits, "mae": functional.l1_loss}
     # NaN is replaced before the loss: masking afterwards would leave it in the gradient.
-    losses = functions.get(metric, functional.mse_loss)(outputs, labels.nan_to_num(), reduction="none")
+    losses = _LOSSES[metric](outputs, labels.nan_to_num(), reduction="none")
     return (losses * known).sum() / known.sum().clamp(min=1)
 
 

@@ -1,0 +1,70 @@
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+DGL2 := .venv-dgl2
+CONDA ?= $(firstword $(shell for name in micromamba mamba conda; do command -v $$name; done))
+
+ifneq ($(wildcard ../shared/data),)
+export SUPERNORM_DATA ?= $(abspath ../shared/data)
+endif
+
+quote = '$(subst ','\'',$(1))'
+option = $(if $(2),--$(1) $(call quote,$(2)))
+switch = $(if $(filter-out 0 no false,$(2)),--$(1))
+SELECT = $(strip $(call option,seeds,$(SEEDS)) $(call option,only,$(ONLY)) $(call switch,quick,$(QUICK))) \
+	$(call option,results,$(RESULTS))
+LAUNCH = $(strip $(call option,jobs,$(JOBS)) $(call option,budget,$(BUDGET)) $(call switch,dry,$(DRY)) \
+	$(call option,device,$(DEVICE)) $(call option,launcher,$(LAUNCHER)) $(SET))
+
+.PHONY: help setup demo test lint status report bench test-gpu test-dgl2 FORCE
+
+help: ## list the targets
+	@awk -F ':.*## ' '/^[a-z0-9%-]+:.*## / {sub("%", "NAME", $$1); printf "  make %-16s %s\n", $$1, $$2}' Makefile
+	@echo; echo "NAME is all, or one of:"
+	@ls experiments | sed 's/\.yaml$$//' | sort -V | tr '\n' ' ' | fold -s -w 100 | sed 's/^/  /'; echo
+	@echo; echo "Options of reproduce-NAME, as in: make reproduce-table2 ONLY=\"dataset=zinc model=gcn\" SEEDS=3"
+	@echo "  ONLY=FILTER  SEEDS=N  JOBS=N  BUDGET=30m  QUICK=1  DRY=1  DEVICE=auto|cpu|cuda[:N]"
+	@echo "  LAUNCHER=joblib|slurm  RESULTS=DIR  SET=\"backend=dgl hydra.launcher.partition=gpu\""
+
+setup: $(READY) ## build .venv; every other target does so when needed
+
+$(READY): pyproject.toml constraints.txt
+	@PYTHON=$(call quote,$(PYTHON)) sh scripts/setup.sh $(VENV)
+	@touch $@
+
+demo: $(READY) ## SuperNorm against BatchNorm on generated graphs; no download, no GPU
+	@$(BIN)/supernorm demo $(call option,results,$(RESULTS))
+
+reproduce-%: $(READY) FORCE ## run what a table or figure lacks, then write it
+	@$(BIN)/supernorm reproduce $* $(SELECT) $(LAUNCH)
+
+status: $(READY) ## count the runs that are done, running, failed and missing
+	@$(BIN)/supernorm status $(SELECT)
+
+report: $(READY) ## rebuild results/reference, or RESULTS, from its records
+	@$(BIN)/supernorm report $(call option,results,$(or $(RESULTS),results/reference))
+
+bench: $(READY) ## time ours beside the baselines; LARGE=1 adds a graph of 40 million edges
+	@$(BIN)/python scripts/bench.py $(call switch,large,$(LARGE))
+
+test: $(READY) ## the tests; those on real data skip without SUPERNORM_DATA
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m "not gpu"
+
+lint: $(READY) ## ruff and mypy
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test-gpu: $(READY) ## compare CPU with CUDA on your GPU
+	$(BIN)/supernorm doctor --device cuda
+	SUPERNORM_TEST_GPU=1 $(BIN)/pytest -q -m gpu
+
+$(DGL2)/.ready: pyproject.toml
+	$(if $(CONDA),,$(error make test-dgl2 needs micromamba, mamba or conda on the PATH))
+	test -x $(DGL2)/bin/python || $(CONDA) create --yes --quiet --prefix ./$(DGL2) --override-channels -c conda-forge \
+		python=3.11 pip "dgl=2.3.0=cpu*" "pytorch=2.3.1=cpu*" "torchdata<0.10" "numpy<2"
+	$(DGL2)/bin/python -m pip install --quiet --editable '.[test]' "numpy<2"
+	@touch $@
+
+test-dgl2: $(DGL2)/.ready ## the tests on DGL 2.3 from conda-forge, the series that GPU users have
+	$(DGL2)/bin/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal -m "not gpu"

@@ -1,0 +1,7 @@
+"""Reproduces Figure 7. Takes the options of `supernorm reproduce`."""
+
+import sys
+
+from supernorm.cli.main import main
+
+sys.exit(main(["reproduce", "figure7", *sys.argv[1:]]))

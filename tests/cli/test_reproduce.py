@@ -1,0 +1,160 @@
+import csv
+import statistics
+from pathlib import Path
+
+import pytest
+
+from supernorm.runs import experiment
+from supernorm.runs.store import Store
+from supernorm.training.loop import Trainer
+
+LOCAL = Path("results/local")
+OWN = """title: Mine
+seeds: 2
+grids:
+  - dataset: [zinc]
+    model: [gcn]
+    layers: [1]
+    norm: [none, supernorm]
+    tune: {trainer.weight_decay: [5e-5, 1e-5]}
+"""
+
+
+@pytest.mark.parametrize("name", experiment.names())
+def test_every_experiment_runs_on_generated_data(cli, name):
+    code, said = cli("reproduce", name, "--generated")
+    assert code == 0, said
+    assert "left to do" not in said
+    assert [path.name for path in LOCAL.glob("tables")] == []
+    written = {path.suffix: path for path in LOCAL.glob(f"generated/*/{name}.*")}
+    assert set(written) >= ({".png", ".pdf"} if name.startswith("figure") else {".md", ".csv", ".tex"})
+    if ".md" in written:
+        assert "Not a result of the paper" in (text := written[".md"].read_text())
+        assert "not run" not in text
+    assert " left: roughly" not in cli("reproduce", name, "--generated", "--dry")[1]
+
+
+def test_the_demo_separates_what_1wl_cannot(cli):
+    code, said = cli("demo")
+    scores = {}
+    for record in Store(LOCAL).runs:
+        scores.setdefault((record.config["norm"]["name"], record.config["factor"]["source"]), []).append(
+            record.test
+        )
+    assert code == 0
+    assert max(scores["batchnorm", "subgraph"] + scores["supernorm", "constant"]) <= 0.6
+    assert min(scores["supernorm", "subgraph"]) >= 0.95
+    assert f"{100 * statistics.fmean(scores['supernorm', 'subgraph']):.2f}" in said
+    assert (LOCAL / "figures/demo.png").stat().st_size > 10_000
+
+
+def test_a_dry_run_only_plans(cli):
+    code, said = cli("reproduce", "table13", "--generated", "--dry", "--seeds", 3, "--only", "model=gcn")
+    assert (code, LOCAL.exists()) == (0, False)
+    assert "12 of 12 runs left: roughly" in said
+
+
+def test_a_missing_dataset_marks_its_cells_with_the_reason(cli):
+    code, said = cli("reproduce", "table5")
+    text = (LOCAL / "tables/table5.md").read_text()
+    assert code == 0
+    assert "ogbl-collab is skipped" in said
+    assert "no data [51.91 ± 0.874]" in text
+    assert "No data for ogbn-proteins:" in text
+
+
+def test_a_failed_run_is_listed_the_rest_go_on_and_the_next_command_retries_it(cli, monkeypatch):
+    original = Trainer.test_best
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            Trainer, "test_best", lambda self: original(self) if self.task.spec.model.layers == 2 else 1 / 0
+        )
+        code, said = cli("reproduce", "table13", "--generated", "--only", "model=gcn")
+    assert code == 1
+    assert said.split("2 failed")[1].count("ZeroDivisionError") == 2
+    assert (LOCAL / "generated/tables/table13.md").read_text().count("1 failed") == 2
+
+    status = cli("status", "table13", "--generated")[1]
+    assert "|table13|2|0|2|4|" in status.replace(" ", "")
+    assert "failed  pubmed-gcn3-none-seed0" in status
+
+    assert cli("reproduce", "table13", "--generated", "--only", "model=gcn")[0] == 0
+    assert cli("status", "--csv", "all.csv")[0] == 0
+    rows = list(csv.DictReader(Path("all.csv").read_text().splitlines()))
+    assert sorted(row["status"] for row in rows) == ["failed"] * 2 + ["finished"] * 4
+    assert {row["config.model.layers"] for row in rows} == {"2", "3"}
+
+
+def test_the_budget_stops_at_a_checkpoint_and_still_writes_the_table(cli, monkeypatch):
+    original, clock = Trainer.train_epoch, [1e9]
+
+    def slow_epoch(*arguments):
+        clock[0] += 60
+        return original(*arguments)
+
+    monkeypatch.setattr("time.time", lambda: clock[0])
+    monkeypatch.setattr(Trainer, "train_epoch", slow_epoch)
+    code, said = cli("reproduce", "table13", "--generated", "--budget", "4m30s")
+    assert (code, len(list(Store(LOCAL).runs))) == (0, 1)
+    assert "7 left to do" in said
+    assert (LOCAL / "generated/tables/table13.md").read_text().count("not run") == 7
+    assert "resumes at epoch 2" in cli("reproduce", "table13", "--generated")[1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_experiment_is_one_file(cli, encoding):
+    Path("mine.yaml").write_bytes(OWN.replace("\n", "\r\n").encode(encoding))
+    code, said = cli("reproduce", "mine.yaml", "--generated", "backend=dgl")
+    assert code == 0
+    assert "trainer.weight_decay = " in said
+    assert [record.environment["backend"] for record in Store(LOCAL).runs] == ["dgl"] * 4
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("seeds", "seed", "seed=2: Extra inputs"),
+        ("seeds: 2", "seeds: 2\nseeds: 3", "duplicate key"),
+        ("[gcn]", "[gcn", "Cannot read"),
+        ("none,", "None,", "Did you mean 'none'"),
+        ("weight_decay", "decay", "Did you mean 'trainer.weight_decay'"),
+        ("seeds: 2", "draw: pie", "Choose from"),
+        ("seeds: 2", "draw: cost", "needs `measure: cost`"),
+        ("seeds: 2", "rows: [model]", "share a place"),
+        ("seeds: 2", "paper: |\n  norm,mean\n  none,high", "not a number"),
+        ("Mine", "!!python/object/apply:os.mkdir [made]", "Cannot read"),
+    ],
+)
+def test_a_bad_experiment_file_is_explained_before_any_run(cli, old, new, message):
+    Path("mine.yaml").write_text(OWN.replace(old, new))
+    code, said = cli("reproduce", "mine.yaml", "--generated")
+    assert (code, [path.name for path in Path().iterdir()]) == (2, ["mine.yaml"])
+    assert message in said
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("table99", "Choose from: all, table1"),
+        ("table2 --budget 30", "90s, 30m"),
+        ("table2 --jobs 0", "from 1 up"),
+        ("table2 --launcher pbs", "slurm"),
+        ("table2 --device cuda", "needs CUDA"),
+        ("table2 trainer.epochs=5", "cannot be set here"),
+        ("table2 backend=fast", "backend='fast'"),
+        ("table2 --quik", "unrecognized"),
+    ],
+)
+def test_bad_options_are_explained(cli, words, message):
+    code, said = cli("reproduce", *words.split())
+    assert code == 2
+    assert message in said
+
+
+def test_quick_runs_on_the_real_molecules_stay_apart_from_the_papers_table(cli, real_data):
+    for folder in ("ogbg_moltoxcast", "ogbg_molhiv", "ZINC"):
+        real_data(folder)
+    only = "--only", "model=gcn layers=4 norm=supernorm"
+    assert cli("reproduce", "table2", "--quick", *only)[0] == 0
+    assert (LOCAL / "quick/tables/table2.md").read_text().count("(n=1)") == 3
+    assert "3 of 3 runs left" in cli("reproduce", "table2", "--dry", "--seeds", 1, *only)[1]

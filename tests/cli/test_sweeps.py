@@ -1,0 +1,120 @@
+"""Sweeps in real processes."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from supernorm.runs.store import Store
+from tests.specs import outcome
+
+EXPERIMENT = """title: Sweep
+seeds: 3
+grids:
+  - dataset: [zinc]
+    model: [gcn]
+    layers: [2]
+    norm: [batchnorm, supernorm]
+    set: {dataset.generated: true, model.width: 16, trainer.epochs: 40, trainer.batch_size: 8}
+"""
+OPTIONS = "threads=1", "checkpoint_seconds=0.05"
+
+
+@pytest.fixture
+def sweep(tmp_path, cli):
+    """Starts `supernorm reproduce` as a process of its own. `sweep.expected` is an unbroken sweep's outcome."""
+    (tmp_path / "sweep.yaml").write_text(EXPERIMENT)
+    assert cli("reproduce", "sweep.yaml", "--results", "unbroken", *OPTIONS)[0] == 0
+    started = []
+
+    def start(*words):
+        command = [
+            sys.executable,
+            "-m",
+            "supernorm",
+            "reproduce",
+            "sweep.yaml",
+            "--results",
+            "out",
+            *words,
+            *OPTIONS,
+        ]
+        started.append(
+            subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
+            )
+        )
+        return started[-1]
+
+    start.expected = outcomes("unbroken")
+    yield start
+    for process in started:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+
+
+def outcomes(folder):
+    return [outcome(record) for record in Store(folder).runs]
+
+
+def interrupt(process, number):
+    """Signals the process group at a moment when one run is finished and another has a checkpoint."""
+    store = Store("out")
+    while process.poll() is None:
+        os.killpg(process.pid, signal.SIGSTOP)
+        store.refresh()
+        if list(store.runs) and any(
+            not store.runs[path.stem] for path in store.root.glob("checkpoints/*.safetensors")
+        ):
+            os.killpg(process.pid, number)
+            return os.killpg(process.pid, signal.SIGCONT)
+        os.killpg(process.pid, signal.SIGCONT)
+        time.sleep(0.02)
+    pytest.fail(f"The sweep ended first:\n{process.stdout.read()}")
+
+
+def test_a_killed_parallel_sweep_resumes_to_the_same_scores(sweep, cli):
+    process = sweep("--jobs", "2")
+    interrupt(process, signal.SIGKILL)
+    process.communicate()
+    code, said = cli("reproduce", "sweep.yaml", "--results", "out", *OPTIONS)
+    assert code == 0
+    assert "resumes at epoch" in said
+    assert outcomes("out") == sweep.expected
+
+
+def test_ctrl_c_leaves_no_traceback(sweep):
+    process = sweep()
+    interrupt(process, signal.SIGINT)
+    said = process.communicate()[0]
+    assert process.returncode == 130
+    assert "Interrupted" in said
+    assert "Traceback" not in said
+
+
+def test_two_commands_on_one_folder_repeat_no_run(sweep):
+    assert [process.wait() for process in [sweep(), sweep()]] == [0, 0]
+    assert outcomes("out") == sweep.expected
+
+
+def test_a_run_that_another_worker_holds_is_awaited_and_taken_over(sweep, cli):
+    held = sweep.expected[0]["identity"]
+    with Store("out").claim(held):
+        process = sweep()
+        assert any(line.startswith("Waiting for") for line in process.stdout)
+        assert "|sweep|5|1|0|0|" in cli("status", "sweep.yaml", "--results", "out")[1].replace(" ", "")
+    assert process.wait() == 0
+    assert outcomes("out") == sweep.expected
+
+
+def test_submitit_gives_the_same_scores(sweep, cli):
+    pytest.importorskip("submitit")
+    code, said = cli(
+        "reproduce", "sweep.yaml", "--results", "out", "--launcher", "submitit-local", "--jobs", 2, *OPTIONS
+    )
+    assert code == 0, said
+    assert outcomes("out") == sweep.expected

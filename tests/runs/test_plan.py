@@ -1,0 +1,126 @@
+import csv
+import os
+from pathlib import Path
+
+import pytest
+
+from supernorm.cli import composing
+from supernorm.cli.planning import plans_for
+from supernorm.errors import InputError
+from supernorm.reporting.results import Results
+from supernorm.runs import cost
+from supernorm.runs.plan import Key, parse_filter, select
+from supernorm.runs.store import Store
+from tests.specs import record_of
+
+SCORE_TABLES = [1, 2, 3, 4, 5, 10, 11, 12, 13]
+
+
+@pytest.fixture(scope="module")
+def plans():
+    with composing.configs():
+        return {plan.name: plan for plan in plans_for(["all"])}
+
+
+def test_table_2_is_162_cells_by_10_seeds_in_an_order_that_fills_it_early(plans):
+    jobs = select([plans["table2"]], {})
+    assert (len(plans["table2"].cells), len({job.identity for job in jobs})) == (162, 1620)
+    assert [job.spec.seed for job in jobs] == [seed for seed in range(10) for _ in range(162)]
+    ends = [(job.dataset, job.spec.model.layers) for job in (jobs[0], jobs[161])]
+    assert ends == [("ogbg-moltoxcast", 4), ("ogbg-molhiv", 32)]
+
+
+@pytest.mark.parametrize("number", SCORE_TABLES)
+def test_every_number_of_the_paper_has_its_cell(plans, number, tmp_path):
+    results = Results(plans[f"table{number}"], Store(tmp_path))
+    shown = [
+        cell.published(name) for cell in results.cells.values() for name in results.plan.experiment.values
+    ]
+    assert sorted(map(str, filter(None, shown))) == sorted(map(str, results.paper))
+
+
+@pytest.mark.parametrize("number", [*SCORE_TABLES, 6, 14])
+def test_the_grids_cover_the_published_table(plans, number):
+    path = Path(os.environ.get("SUPERNORM_DATA", "")).parent / "paper" / "published.csv"
+    if not path.is_file():
+        pytest.skip("needs paper/published.csv beside SUPERNORM_DATA")
+    plan = plans[f"table{number}"]
+    published = [
+        row for row in csv.DictReader(path.read_text().splitlines()) if row.pop("table") == str(number)
+    ]
+    places = [key._asdict() for key in plan.cells] + [{"dataset": name} for name in plan.experiment.subjects]
+
+    def matches(row, ours):
+        return all(
+            str(value).replace("-", "+") == row[name].replace("-", "+")
+            for name, value in ours.items()
+            if row[name]
+        )
+
+    assert len(published) == len(plan.experiment.paper)
+    for row in published:
+        assert any(matches(row, ours) for ours in plan.experiment.paper), row
+        assert any(matches(row, place) for place in places), row
+
+
+@pytest.mark.parametrize(
+    ("table", "key", "trainer", "dropouts", "node_norm"),
+    [
+        # lr, batch, epochs, patience, min_lr, warm-up, first selectable
+        ("table1", ("imdb-binary", "gin", 1), (1e-3, 32, 300, 10, 0, 50, 0), (0, 0), False),
+        ("table1", ("imdb-binary", "gin", 4), (1e-3, 32, 200, 10, 0, 0, 0), (0.5, 0.3), False),
+        ("table2", ("ogbg-moltoxcast", "gat", 16), (1e-3, 128, 450, 15, 1e-5, 0, 50), (0.5, 0.5), False),
+        ("table2", ("ogbg-molhiv", "gcn", 4), (1e-3, 256, 450, 15, 1e-5, 0, 50), (0.5, 0.5), False),
+        ("table4", ("zinc", "gcn", 4), (1e-3, 128, 450, 15, 1e-5, 0, 50), (0, 0), False),
+        ("table4", ("ogbg-molhiv", "gcn", 4), (1e-3, 256, 450, 15, 1e-5, 0, 50), (0.5, 0), False),
+        ("figure4", ("cora", "gcn", 16), (1e-2, 128, 450, 10, 1e-5, 0, 0), (0.5, 0.5), True),
+        ("table3", ("pubmed", "gcn", 4), (1e-2, 128, 450, 15, 1e-5, 0, 0), (0.5, 0.5), True),
+        ("table3", ("ogbl-collab", "graphsage", 4), (1e-2, 65536, 450, 15, 1e-5, 0, 0), (0, 0), True),
+    ],
+)
+def test_runs_follow_the_protocol(plans, table, key, trainer, dropouts, node_norm):
+    spec = plans[table].cells[Key(*key, "supernorm")][0].spec
+    names = "lr", "batch_size", "epochs", "patience", "min_lr", "warmup", "first_selectable"
+    assert tuple(getattr(spec.trainer, name) for name in names) == trainer
+    assert (spec.model.dropout, spec.model.input_dropout, spec.norm.node_norm) == (*dropouts, node_norm)
+
+
+def test_a_cell_is_the_run_that_the_same_words_give_by_hand(plans):
+    with composing.configs():
+        by_hand = composing.typed(
+            composing.compose(["dataset=zinc", "model=gin", "norm=none", "model.layers=16"])
+        )[0]
+    assert plans["table2"].cells[Key("zinc", "gin", 16, "none")][0].spec == by_hand
+
+
+def test_experiments_share_runs_and_keep_what_any_of_them_needs(plans):
+    jobs = select([plans["figure4"], plans["figure5"]], parse_filter("layers=32 norm=supernorm"), 2)
+    assert [job.keep for job in jobs] == [("distances", "embeddings"), ("distances",)]
+
+
+def test_filters(plans):
+    jobs = select([plans["table2"]], parse_filter("dataset=zinc model=gcn layers=4, 16 seed=7"))
+    assert len(jobs) == 12
+    assert {(job.dataset, job.spec.model.name, job.spec.seed) for job in jobs} == {("zinc", "gcn", 7)}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("zinc", "Write it as"),
+        ("data=zinc", "Did you mean 'dataset'"),
+        ("dataset=molhiv", "Did you mean 'ogbg-molhiv'"),
+        ("layers=5", "4, 16, 32"),
+    ],
+)
+def test_a_bad_filter_is_explained(plans, text, message):
+    with pytest.raises(InputError, match=message):
+        select([plans["table2"]], parse_filter(text))
+
+
+def test_the_forecast_follows_the_speed_of_stored_runs(plans):
+    spec = plans["table2"].cells[Key("zinc", "gcn", 4, "none")][0].spec
+    slow, fast = (
+        cost.forecast([spec], [record_of(spec, epochs=100, train_seconds_per_epoch=s)], 1) for s in (8, 2)
+    )
+    assert slow == (pytest.approx(4 * fast[0]), True)

@@ -1,0 +1,162 @@
+import dataclasses
+import sys
+import typing
+
+import numpy as np
+import pytest
+import torch
+
+from supernorm.data import load_dataset
+from supernorm.errors import DataError
+from supernorm.settings import NormSettings
+from supernorm.training.inspection import class_distances
+from supernorm.training.loop import Trainer
+from supernorm.training.tasks import GraphTask
+from supernorm.training.tasks.base import Score
+from tests.specs import CPU, tiny, trainer_for
+
+NORMS = typing.get_args(NormSettings.model_fields["name"].annotation)
+MODELS = ["gcn", "gat", "gin", "graphsage", "mlp", "gsn", "graphsnn"]
+TASKS = ["ogbg-moltoxcast", "imdb-binary", "cora", "ogbn-proteins", "ogbl-collab", "ogbl-ddi"]
+
+
+def scripted(valid, **settings):
+    """A trainer whose validation scores are given."""
+    trainer, scores = trainer_for(tiny(trainer__epochs=len(valid), **settings)), iter(valid)
+    trainer.task.evaluate = lambda *_: [Score(next(scores), 1.0)]
+    list(trainer.epochs())
+    return trainer
+
+
+@pytest.mark.parametrize(
+    ("settings", "valid", "best"),
+    [
+        ({"dataset": "cora"}, [0.1, 0.7, 0.7, 0.2], 1),
+        ({"dataset": "zinc"}, [0.5, 0.7, 0.2, 0.2], 2),
+        ({"dataset": "cora", "trainer__first_selectable": 2}, [0.9, 0.8, 0.3, 0.4], 3),
+        ({"dataset": "cora", "trainer__first_selectable": 3}, [0.1, 0.8, np.nan, 0.9], 1),
+    ],
+    ids=["earliest tie", "lowest error", "first selectable", "diverged before it"],
+)
+def test_selection(settings, valid, best):
+    trainer = scripted(valid, **settings)
+    assert trainer.state.history.best_epoch == best
+    assert trainer.diverged == np.isnan(valid).any()
+
+
+@pytest.mark.parametrize("dataset", TASKS)
+def test_the_test_score_is_the_selected_epochs_and_curves_change_nothing(dataset):
+    plain, watched = trainer_for(tiny(dataset)), trainer_for(tiny(dataset), splits=("valid", "train", "test"))
+    list(plain.epochs()), list(watched.epochs())
+    history = watched.state.history
+    assert plain.state.history.curves.items() <= history.curves.items()
+    assert plain.test_best().metric == history.curves["test"][history.best_epoch]
+
+
+@pytest.mark.parametrize("dataset", ["imdb-binary", "cora", "ogbl-collab"])
+@pytest.mark.parametrize("model", MODELS)
+def test_both_backends_train_alike(dataset, model):
+    spec = tiny(dataset, model, trainer__epochs=1, trainer__lr=1e-6, norm__calibration_std=0.1)
+    (fused,), (plain,) = (trainer_for(spec, backend=backend).epochs() for backend in ("fused", "dgl"))
+    assert fused["batch_loss"] == pytest.approx(plain["batch_loss"], rel=1e-3)
+    assert fused["valid_loss"] == pytest.approx(plain["valid_loss"], rel=1e-3)
+
+
+@pytest.mark.parametrize("backend", ["dgl", "fused"])
+@pytest.mark.parametrize(
+    "spec",
+    [
+        *(tiny("ogbg-molhiv", norm=norm, model__edge_features=True) for norm in NORMS),
+        *(tiny("imdb-binary", model) for model in MODELS),
+        *map(tiny, TASKS),
+    ],
+    ids=lambda spec: f"{spec.dataset.name}-{spec.model.name}-{spec.norm.name}",
+)
+def test_no_tensor_is_made_without_a_device(spec, backend):
+    trainer = trainer_for(spec, backend=backend)
+    trainer.train_epoch(0, 1e-3, batches=1)  # Adam makes its state
+    with torch.device("meta"):
+        values = next(trainer.epochs())
+    assert np.isfinite(list(values.values())).all()
+
+
+@pytest.mark.parametrize("layers", [1, 8])
+def test_the_host_is_asked_once_per_batch_whatever_the_depth(layers, monkeypatch):
+    """With the shortcuts for the CPU switched off, this is the path that a GPU takes."""
+    asked = []
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
+    monkeypatch.setattr("supernorm.nn.encoders.fuses", lambda *_: False)
+
+    class Reads(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), keywords=None):
+            if function.__name__ in (
+                "item",
+                "tolist",
+                "numpy",
+                "cpu",
+                "__bool__",
+                "__int__",
+                "__float__",
+                "nonzero",
+            ):
+                caller = sys._getframe(1).f_globals["__name__"]
+                asked.extend([function.__name__] * caller.startswith("supernorm"))
+            return function(*arguments, **(keywords or {}))
+
+    trainer = trainer_for(
+        tiny(model__layers=layers, model__dropout=0, model__input_dropout=0, model__head_dropout=0),
+        backend="dgl",
+    )
+    with Reads():
+        trainer.train_epoch(0, 1e-3)
+    assert asked == ["tolist"] * 3 + ["__float__"]  # three batches, and the epoch's loss
+
+
+def test_batches_without_labels_are_skipped_and_counted():
+    dataset = load_dataset("zinc", generated=True)
+    labels = dataset.labels.copy()
+    labels[dataset.splits["train"][1:]] = np.nan
+    trainer = Trainer(GraphTask(dataclasses.replace(dataset, labels=labels), tiny(), CPU))
+    assert len(list(trainer.epochs())) == 4
+    assert trainer.state.history.skipped_batches == 2 * 4
+
+
+def test_a_split_with_one_class_fails_before_training():
+    dataset = load_dataset("ogbg-molhiv", generated=True)
+    labels = dataset.labels.copy()
+    labels[dataset.splits["test"]] = 0
+    with pytest.raises(DataError, match="both classes in the test split"):
+        GraphTask(dataclasses.replace(dataset, labels=labels), tiny("ogbg-molhiv"), CPU)
+
+
+def test_unitynorms_mixture_is_clamped_after_each_step():
+    trainer = trainer_for(tiny(norm="unitynorm"))
+    trainer.network.blocks.norms[0].mixture.data[0] = -1
+    trainer.train_epoch(0, 1e-3, batches=1)
+    assert not trainer.network.blocks.norms[0].mixture[0].any()
+
+
+def test_link_gradients_are_clipped_for_the_body_and_the_head_apart():
+    trainer = trainer_for(tiny("ogbl-collab"))
+    for parameter in trainer.network.parameters():
+        parameter.grad = torch.ones_like(parameter)
+    trainer.task.clip_gradients(trainer.network)
+    squares = [
+        sum(p.grad.square().sum() for p in part.parameters())
+        for part in (trainer.network.head, trainer.network)
+    ]
+    assert squares == pytest.approx([1, 2], rel=1e-4)
+
+
+def test_class_distances_equal_the_mean_over_all_pairs():
+    rows, classes = np.random.default_rng(0).normal(size=(30, 4)), np.arange(30) % 3
+    unit = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    delta = [
+        [
+            np.mean([(x - y) @ (x - y) for x in unit[classes == a] for y in unit[classes == b]])
+            for b in range(3)
+        ]
+        for a in range(3)
+    ]
+    expected = {"intra": np.trace(delta) / 3, "inter": (delta[0][1] + delta[0][2] + delta[1][2]) / 3}
+    assert class_distances(rows, classes) == pytest.approx(expected)

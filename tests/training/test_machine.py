@@ -1,0 +1,55 @@
+import dgl
+import pytest
+import threadpoolctl
+import torch
+
+from supernorm.errors import InputError
+from supernorm.training.machine import resolve_device, tuned
+from tests.specs import CPU
+
+
+@pytest.fixture
+def three_gpus(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(dgl.DGLGraph, "to", lambda graph, device: graph)
+
+
+def test_without_a_gpu_auto_is_the_cpu_and_cuda_names_the_fix():
+    assert resolve_device("auto") == CPU
+    with pytest.raises(InputError, match=r"needs CUDA.*docs/install\.md"):
+        resolve_device("cuda")
+    with pytest.raises(InputError, match="cuda:N"):
+        resolve_device("gpu")
+
+
+def test_jobs_are_spread_over_the_gpus(three_gpus):
+    assert [resolve_device("auto", slot).index for slot in range(5)] == [0, 1, 2, 0, 1]
+    assert resolve_device("cuda:2", 1).index == 2
+    with pytest.raises(InputError, match="cuda:0 to cuda:2"):
+        resolve_device("cuda:3")
+
+
+def test_a_dgl_without_cuda_is_named(three_gpus, monkeypatch, messages):
+    def refuse(graph, device):
+        raise dgl.DGLError("Device API cuda is not enabled")
+
+    monkeypatch.setattr(dgl.DGLGraph, "to", refuse)
+    with pytest.raises(InputError, match="CUDA build of DGL"):
+        resolve_device("cuda")
+    assert resolve_device("auto") == CPU
+    assert "Running on the CPU" in messages()
+
+
+def test_every_thread_pool_is_limited_and_denormals_are_flushed_only_inside(two_threads):
+    tiny = torch.full((1 << 17,), 1e-30)
+    with tuned(CPU, 1):
+        assert (
+            {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+            == {torch.get_num_threads()}
+            == {1}
+        )
+    with tuned(CPU, 2):
+        assert not (tiny * 1e-10).view(torch.int32).any()
+    assert (tiny * 1e-10).all()
+    assert torch.get_num_threads() == 2
