@@ -6,3 +6,6 @@ model:
   width: 16
 trainer:
   epochs: 3
+method:
+  folds: 2
+  trees: 5

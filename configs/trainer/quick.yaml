@@ -4,3 +4,9 @@ dataset:
   limit: 300
 trainer:
   epochs: 3
+method:
+  folds: 3
+  trees: 20
+  walk_length: 16
+  walks: 1
+  walk_epochs: 1

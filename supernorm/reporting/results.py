@@ -17,9 +17,12 @@ TITLES = {
     "none": "NoNorm",
     **{
         f"{stem.lower()}norm": f"{stem}Norm"
-        for stem in "Batch Graph Expre Unity Pair Node Mean Group Super".split()
+        for stem in ["Batch", "Graph", "Expre", "Unity", "Pair", "Node", "Mean", "Group", "Super"]
     },
-    **{title.lower(): title for title in "GCN GAT GIN GraphSage MLP GSN GraphSNN".split()},
+    **{title.lower(): title for title in ["GCN", "GAT", "GIN", "GraphSage", "MLP", "GSN", "GraphSNN"]},
+    **{title.lower(): title for title in ["SIGN", "LEGNN", "InfoGraph", "MVGRL", "DeepAUC"]},
+    "pas": "PAS+FPs",
+    "forest": "Fingerprint forest",
 }
 SHORTENED = {
     "quick": "QUICK: a few epochs on a slice of the data. Not a result of the paper.",
@@ -46,8 +49,9 @@ class Cell:
     paper: list[dict[str, str]]
 
     def values(self, name: str) -> list[float]:
-        """A field such as `test` of every record that has it."""
-        return [value for record in self.records if (value := getattr(record, name)) is not None]
+        """A field such as `test`, or one of the `details`, of every record that has it."""
+        found = (getattr(record, name, record.details.get(name)) for record in self.records)
+        return [value for value in found if value is not None]
 
     @property
     def diverged(self) -> int:

@@ -11,6 +11,8 @@ from supernorm.runs.plan import Key, Plan
 from supernorm.runs.summary import metric_title, shown_scale
 from supernorm.settings import lower_is_better
 
+DETAILS = {"last_epoch": "last-epoch test", "first_stage": "first-stage test"}
+
 
 class Entry(NamedTuple):
     """One value of a cell as it is shown: scores in percent, errors and losses as they are."""
@@ -47,9 +49,8 @@ def _text(results: Results, cell: Cell, name: str) -> str:
     decimals = 4 if name.endswith("loss") else shown_scale(cell.metric)[1]
     if found.mean is not None:
         spread = f" ± {found.std:.{decimals}f}" * (found.seeds > 1 and not name.endswith("loss"))
-        parts.append(
-            f"{found.mean:.{decimals}{'f' if found.mean < 1e4 else 'e'}}{spread} (n={found.seeds}{f'; {state}' * bool(state)})"
-        )
+        mean = f"{found.mean:.{decimals}{'f' if found.mean < 1e4 else 'e'}}"
+        parts.append(f"{mean}{spread} (n={found.seeds}{f'; {state}' * bool(state)})")
     else:
         parts.append(state)
     if found.agrees is not None:
@@ -84,7 +85,7 @@ def _heading(results: Results, column: tuple[Any, ...], name: str) -> str:
     metrics = {
         cell.metric for key, cell in results.cells.items() if _place(key, experiment.columns) == column
     }
-    split, _, loss = name.partition("_")
+    split, _, loss = DETAILS.get(name, name).partition("_")
     what = loss or " / ".join(
         sorted(metric_title(metric) + " ↓" * lower_is_better(metric) for metric in metrics)
     )
@@ -94,10 +95,12 @@ def _heading(results: Results, column: tuple[Any, ...], name: str) -> str:
 
 def _legend(results: Results) -> list[str]:
     splits = "Test scores" if results.plan.experiment.values == ["test"] else "Values"
-    notes = [f"{splits} at the epoch that validates best: mean ± population standard deviation over n seeds."]
+    chosen = "" if "last_epoch" in results.plan.experiment.values else " at the epoch that validates best"
+    notes = [f"{splits}{chosen}: mean ± population standard deviation over n seeds."]
     if results.paper:
         notes.append(
-            f"The paper's value is in brackets. From {FEWEST_SEEDS} seeds on, ≈ says that ours agrees with it and ≠ that it does not."
+            f"The paper's value is in brackets. From {FEWEST_SEEDS} seeds on, "
+            "≈ says that ours agrees with it and ≠ that it does not."
         )
     if any(cell.diverged for cell in results.cells.values()):
         notes.append("A diverged seed is scored at its best earlier epoch, if it had one.")

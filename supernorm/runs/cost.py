@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from supernorm.data import catalog
 from supernorm.runs.records import RunRecord
-from supernorm.settings import RunSpec
+from supernorm.settings import METHODS, RunSpec
 
 # Seconds on one core of an AMD EPYC, for training one block of width 128.
 _PER_NODE, _PER_EDGE, _PER_BATCH = 2.0e-6, 8e-8, 6e-4
@@ -20,6 +20,17 @@ _NORMS = {
     "exprenorm": 0.1,
 }
 
+# The methods' seconds per epoch on their own datasets: at the published width, and that width.
+_METHODS = {
+    "sign": (75, 512),
+    "legnn": (20_000, 512),
+    "infograph": (1.3, 512),
+    "mvgrl": (1.3, 512),
+    "deepauc": (200, 256),
+    "pas": (600, 512),
+}
+_PER_TREE = 0.2
+
 
 def _epoch_seconds(spec: RunSpec) -> float:
     facts, model = catalog.facts(spec.dataset.name), spec.model
@@ -28,6 +39,11 @@ def _epoch_seconds(spec: RunSpec) -> float:
     edges = facts.edges or 2 * nodes
     limit = (40 if facts.task == "graph" else 120) if spec.dataset.generated else spec.dataset.limit
     share = min(1, limit / (graphs if facts.task == "graph" else nodes)) if limit else 1
+    if model.name == "forest":
+        return share * spec.method.trees * _PER_TREE
+    if model.name in _METHODS:
+        full, full_width = _METHODS[model.name]
+        return share * full * (model.width / full_width) ** 1.5
     batches = math.ceil((facts.train_size or graphs) * share / spec.trainer.batch_size)
     # How often an epoch goes over all nodes; an evaluation counts as a third.
     passes, batches = {"graph": (0.85, batches), "node": (1.33, 1), "link": (batches + 0.33, batches)}[
@@ -45,6 +61,8 @@ def seconds(spec: RunSpec) -> float:
     """On one core. The stop rule tends to end a run after about 14 times its patience."""
     trainer = spec.trainer
     epochs = min(trainer.epochs, 14 * (trainer.patience + 1)) if trainer.min_lr else trainer.epochs
+    if spec.model.name in METHODS:
+        epochs = 1 if spec.model.name == "forest" else trainer.epochs
     return 0.1 + epochs * _epoch_seconds(spec)
 
 

@@ -15,7 +15,7 @@ from supernorm.errors import InputError, unknown
 from supernorm.settings import Count, Extra, PositiveCount, Settings, validated
 
 Axis = Literal["dataset", "model", "layers", "norm"]
-Value = Literal["test", "valid", "test_loss", "valid_loss"]
+Value = Literal["test", "valid", "test_loss", "valid_loss", "last_epoch", "first_stage"]
 Names = Annotated[list[str], Field(min_length=1)]
 
 

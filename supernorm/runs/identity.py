@@ -2,21 +2,31 @@
 
 import hashlib
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 from supernorm.data import catalog
-from supernorm.settings import METHODS, FactorSettings, MethodSettings, NormSettings, RunSpec
+from supernorm.settings import METHODS, FactorSettings, MethodSettings, NormSettings, RunSpec, Settings
+from supernorm.settings.network import WITH_HEADS
 
 PROTOCOL = 1  # raise it with any fix that changes results, so that older runs stop counting
+Kind = TypeVar("Kind", bound=Settings)
 
 
 def digest(content: Any) -> str:
     return hashlib.sha256(json.dumps([PROTOCOL, content], sort_keys=True).encode()).hexdigest()[:16]
 
 
+def _reset(settings: Kind, unread: dict[str, bool]) -> Kind:
+    fields = type(settings).model_fields
+    return settings.model_copy(update={name: fields[name].default for name in unread if unread[name]})
+
+
 def canonical(spec: RunSpec) -> RunSpec:
     """The same run, with every setting that it does not read at its default."""
-    facts, model = catalog.facts(spec.dataset.name), spec.model
+    facts, model, trainer = catalog.facts(spec.dataset.name), spec.model, spec.trainer
+    if model.name == "forest":  # it has no network, and is fitted in one go
+        model, trainer = type(model)(name="forest", layers=0), type(trainer)(epochs=1)
+    is_method = model.name in METHODS
     norm = (
         NormSettings(name=spec.norm.name, **spec.norm.options())
         if model.layers
@@ -24,22 +34,22 @@ def canonical(spec: RunSpec) -> RunSpec:
     )
     factor = spec.factor if norm.name == "supernorm" else FactorSettings()
     unread = {
-        "heads": model.name != "gat",
+        "heads": model.name not in WITH_HEADS,
         "self_term": model.name not in ("gcn", "gat", "graphsage"),
-        "head_dropout": facts.task != "graph",
+        "head_dropout": facts.task != "graph" or is_method,
     }
-    defaults = {
-        name: type(model).model_fields[name].default for name, is_unread in unread.items() if is_unread
+    unread_by_trainer = {
+        "batch_size": model.name in ("infograph", "mvgrl") if is_method else facts.task == "node",
+        "warmup": is_method,
+        **dict.fromkeys(("patience", "min_lr"), is_method and model.name != "legnn"),
     }
-    whole_graph = facts.task == "node" and model.name not in METHODS
-    batch_size = type(spec.trainer)().batch_size if whole_graph else spec.trainer.batch_size
     return RunSpec(
         dataset=spec.dataset.model_copy(update={"name": facts.name}),
-        model=model.model_copy(update=defaults),
+        model=_reset(model, unread),
         norm=norm,
         factor=FactorSettings(source="degree") if factor.source == "degree" else factor,
-        trainer=spec.trainer.model_copy(update={"batch_size": batch_size}),
-        method=spec.method if model.name in METHODS else MethodSettings(),
+        trainer=_reset(trainer, unread_by_trainer),
+        method=MethodSettings(**spec.method.options(model.name)),
         seed=spec.seed,
     )
 

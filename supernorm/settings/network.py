@@ -15,9 +15,13 @@ NORM_OPTIONS = {
     "groupnorm": ("groups", "strength"),
 }
 
+Backbone = Literal["gcn", "gat", "gin", "graphsage", "mlp", "gsn", "graphsnn"]
+Method = Literal["sign", "legnn", "infograph", "mvgrl", "deepauc", "pas", "forest"]
+WITH_HEADS = ("gat", "legnn", "pas")
+
 
 class ModelSettings(Settings):
-    name: Literal["gcn", "gat", "gin", "graphsage", "mlp", "gsn", "graphsnn"]
+    name: Literal[Backbone, Method]
     layers: Count = 4
     width: Annotated[int, Field(ge=2)] = 128
     dropout: Rate = 0.5
@@ -27,11 +31,11 @@ class ModelSettings(Settings):
     edge_features: bool = False
     edge_weights: bool = True  # where the dataset has them
     self_term: bool = True  # GCN, GAT and GraphSage
-    heads: PositiveCount = 8  # GAT
+    heads: PositiveCount = 8  # see WITH_HEADS
 
     @pydantic.model_validator(mode="after")
     def _heads_share_the_width(self) -> "ModelSettings":
-        if self.name == "gat" and self.width % self.heads:
+        if self.name in WITH_HEADS and self.width % self.heads:
             raise ValueError(f"model.width ({self.width}) must be a multiple of model.heads ({self.heads})")
         return self
 

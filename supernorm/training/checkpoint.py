@@ -29,6 +29,7 @@ class History:
     train_seconds: float = 0.0
     eval_seconds: float = 0.0
     skipped_batches: int = 0
+    details: dict[str, float] = field(default_factory=dict)  # figures that a method notes on the way
 
     @property
     def epochs(self) -> int:

@@ -31,7 +31,8 @@ def class_distances(embeddings: np.ndarray, classes: np.ndarray) -> dict[str, fl
 
 def layer_weights(network: Network) -> dict[str, list[float]]:
     """Per block, the signed mean of SuperNorm's two weight vectors. A part that is left out counts as 0."""
-    norms = [norm for norm in network.blocks.norms if isinstance(norm, SuperNorm)]
+    modules = network.blocks.norms if hasattr(network, "blocks") else network.modules()  # or a method's
+    norms = [norm for norm in modules if isinstance(norm, SuperNorm)]
     parts = {
         "calibration": [n.calibration_weight for n in norms],
         "enhancement": [n.enhancement_weight for n in norms],

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from packaging.version import Version
 
+from supernorm.nn.norms import UnityNorm
 from supernorm.settings import lower_is_better
 from supernorm.training.checkpoint import State
 from supernorm.training.schedule import learning_rate
@@ -31,18 +32,29 @@ class Trainer:
         self.diverged = False
         self._seed_torch(self._random(_START))
         self.network = task.build_network(backend).to(task.device)
-        self._constraints = [
-            module.constrain for module in self.network.modules() if hasattr(module, "constrain")
-        ]
-        settings = task.spec.trainer
-        fused = task.device.type == "cuda" or Version(torch.__version__).release >= (2, 4)
-        self.optimizer = torch.optim.Adam(
-            self.network.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=fused
-        )
+        self._constrained = [module for module in self.network.modules() if isinstance(module, UnityNorm)]
+        self.optimizer = self.build_optimizer()
         self.state = State(self.network, self.optimizer)
 
+    def build_optimizer(self) -> torch.optim.Optimizer:
+        settings = self.task.spec.trainer
+        fused = self.task.device.type == "cuda" or Version(torch.__version__).release >= (2, 4)
+        return torch.optim.Adam(
+            self.network.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=fused
+        )
+
+    def seed(self, epoch: int) -> int:
+        return self.task.spec.seed
+
+    def epoch_rate(self, epoch: int) -> float | None:
+        """The learning rate of the next epoch, or None to stop."""
+        return learning_rate(self.task.spec.trainer, self.state.history.curves.get("valid_loss", ()))
+
+    def batch_rate(self, rate: float, epoch: int, batch: int) -> float:
+        return rate
+
     def _random(self, purpose: int, epoch: int = 0) -> np.random.Generator:
-        return np.random.default_rng([self.task.spec.seed, purpose, epoch])
+        return np.random.default_rng([self.seed(epoch), purpose, epoch])
 
     def _seed_torch(self, random: np.random.Generator) -> None:
         seed = int(random.integers(2**63))
@@ -55,18 +67,20 @@ class Trainer:
         random = self._random(_TRAINING, epoch)
         self._seed_torch(random)
         self.network.train()
-        self.optimizer.param_groups[0]["lr"] = rate
         total, count = torch.zeros((), device=self.task.device), 0
-        for loss, size in itertools.islice(self.task.losses(self.network, random), batches):
+        for batch, (loss, size) in enumerate(
+            itertools.islice(self.task.losses(self.network, random), batches)
+        ):
             if loss is None:
                 self.state.history.skipped_batches += 1
                 continue
             loss.backward()
             self.task.clip_gradients(self.network)
+            self.optimizer.param_groups[0]["lr"] = self.batch_rate(rate, epoch, batch)
             self.optimizer.step()
             self.optimizer.zero_grad()
-            for constrain in self._constraints:
-                constrain()
+            for module in self._constrained:
+                module.constrain()
             total, count = total.add(loss.detach(), alpha=size), count + size
         return float(total) / max(count, 1)
 
@@ -74,34 +88,46 @@ class Trainer:
     def evaluate(self, splits: Sequence[str], epoch: int) -> list[Score]:
         return self.task.evaluate(self.network.eval(), splits, self._random(_EVALUATION, epoch))
 
-    def epochs(self) -> Iterator[dict[str, float]]:
-        """Runs the remaining epochs. After each it yields the curves' new values, with `state` complete."""
-        history, settings = self.state.history, self.task.spec.trainer
-        for epoch in range(history.epochs, settings.epochs):
-            rate = learning_rate(settings, history.curves.get("valid_loss", ()))
+    def scores(self, epoch: int) -> dict[str, float]:
+        """What an epoch's evaluation adds to the curves."""
+        values = {}
+        for split, score in zip(self.splits, self.evaluate(self.splits, epoch), strict=True):
+            values[split], values[f"{split}_loss"] = score
+        return values
+
+    def epochs(self, end: int | None = None) -> Iterator[dict[str, float]]:
+        """Runs the remaining epochs, or those before `end`.
+
+        After each it yields the curves' new values, with `state` complete. An epoch that
+        `method.evaluate_every` leaves out has NaN for its scores.
+        """
+        history, spec = self.state.history, self.task.spec
+        for epoch in range(history.epochs, spec.trainer.epochs if end is None else end):
+            rate = self.epoch_rate(epoch)
             if rate is None:
                 return
             started = time.perf_counter()
             values = {"lr": rate, "batch_loss": self.train_epoch(epoch, rate)}
             trained = time.perf_counter()
-            for split, score in zip(self.splits, self.evaluate(self.splits, epoch), strict=True):
-                values[split], values[f"{split}_loss"] = score
-            if not all(math.isfinite(values[name]) for name in ("batch_loss", "valid", "valid_loss")):
+            if scored := (epoch + 1) % spec.method.evaluate_every == 0 or epoch + 1 == spec.trainer.epochs:
+                values |= self.scores(epoch)
+            if not all(math.isfinite(values.get(name, 0)) for name in ("batch_loss", "valid", "valid_loss")):
                 self.diverged = True
                 return
             history.train_seconds += trained - started
             history.eval_seconds += time.perf_counter() - trained
-            for name, value in values.items():
-                history.curves.setdefault(name, []).append(value)
-            if self._is_best(epoch):
+            values.setdefault("valid", math.nan)
+            for name in history.curves | values:
+                history.curves.setdefault(name, [math.nan] * epoch).append(values.get(name, math.nan))
+            if scored and self.is_best(epoch):
                 history.best_epoch = epoch
                 self.state.best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
             yield values
 
-    def _is_best(self, epoch: int) -> bool:
+    def is_best(self, epoch: int) -> bool:
         """Ties go to the earliest. An epoch before the first selectable one counts only until that one."""
         best, valid = self.state.history.best_epoch, self.state.history.curves["valid"]
-        if best is None or epoch == self.task.spec.trainer.first_selectable:
+        if best is None or best < self.task.spec.trainer.first_selectable <= epoch:
             return True
         return (
             valid[epoch] < valid[best]

@@ -1,0 +1,7 @@
+# @package _global_
+# The random forest on fingerprints that DeepAUC and PAS+FPs mix into their scores, on its own.
+model:
+  name: forest
+  layers: 0
+trainer:
+  epochs: 1

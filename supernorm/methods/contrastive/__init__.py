@@ -1,0 +1,1 @@
+"""InfoGraph and MVGRL (Table 11)."""

@@ -1,0 +1,26 @@
+import pytest
+import torch
+
+from supernorm.cli import composing
+from supernorm.methods import build_trainer
+from supernorm.runs.identity import canonical
+
+
+@pytest.fixture(scope="session")
+def spec():
+    """`spec(dataset, model, norm, {key: value})` as an experiment composes it, on generated data by default."""
+    composers = {}
+
+    def compose(dataset, model, norm="none", settings=(), shortened="generated", seed=0):
+        with composing.configs():
+            composer = composers.setdefault(shortened, composing.Composer(shortened))
+            return canonical(composer(dataset, model, norm, dict(settings))).model_copy(update={"seed": seed})
+
+    return compose
+
+
+@pytest.fixture
+def trainer(tmp_path):
+    return lambda spec, backend="auto": build_trainer(
+        spec, torch.device("cpu"), backend, ("valid",), tmp_path
+    )
