@@ -2,7 +2,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 DGL2 := .venv-dgl2
-CONDA ?= $(firstword $(shell for name in micromamba mamba conda; do command -v $$name; done))
+CONDA ?= $(firstword $(shell for name in micromamba mamba conda; do command -v $$name || true; done))
 
 ifneq ($(wildcard ../shared/data),)
 export SUPERNORM_DATA ?= $(abspath ../shared/data)

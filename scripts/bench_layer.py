@@ -40,7 +40,7 @@ def arms(graph: dgl.DGLGraph) -> dict[str, Work | str]:
         try:
             from torch_geometric.nn import GraphNorm
         except ImportError:
-            return "install the extra `bench`"
+            return "install the extra `pyg`"
         return both_passes(GraphNorm(WIDTH), features, segments(graph).owner, graph.batch_size)
 
     return {

@@ -5,9 +5,12 @@ defaults:
 
 dataset:
   name: regular
-# Our choice, for the demo. Without dropout, only a norm can make two nodes differ.
+# Our choice, for the demo. Without input dropout GIN's first BatchNorm sees one value for all nodes, and
+# its running variance of 0 blows up the outputs in evaluation.
 model:
   dropout: 0
+  input_dropout: 0.1
   width: 64
 trainer:
+  lr: 1e-2
   epochs: 20

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from supernorm.errors import InputError, unknown
 from supernorm.reporting import measured, scores
+from supernorm.reporting.expressivity import expressivity_table
 from supernorm.reporting.results import SHORTENED, Results
 from supernorm.reporting.tables import Table, markdown_text
 from supernorm.runs.plan import Plan
@@ -22,10 +23,7 @@ TABLES: dict[str, tuple[str, Callable[[Results], Table]]] = {
     "settings": ("nothing", measured.settings_table),
     "split": ("split", measured.split_table),
     "factor-time": ("factor-time", measured.factor_time_table),
-    "expressivity": (
-        "expressivity",
-        lambda r: importlib.import_module("supernorm.reporting.expressivity").expressivity_table(r),
-    ),
+    "expressivity": ("expressivity", expressivity_table),
 }
 # Figures are named here so that matplotlib loads only for them; `figures.DRAWINGS` has the functions.
 FIGURES = {

@@ -71,7 +71,7 @@ def test_a_failed_run_is_listed_the_rest_go_on_and_the_next_command_retries_it(c
         )
         code, said = cli("reproduce", "table13", "--generated", "--only", "model=gcn")
     assert code == 1
-    assert said.split("2 failed")[1].count("ZeroDivisionError") == 2
+    assert said.count("-seed0: ZeroDivisionError") == 2
     assert (LOCAL / "generated/tables/table13.md").read_text().count("1 failed") == 2
 
     status = cli("status", "table13", "--generated")[1]

@@ -54,7 +54,8 @@ def sweep(tmp_path, cli):
     for process in started:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
+        process.wait()
+        process.stdout.close()
 
 
 def outcomes(folder):

@@ -14,6 +14,7 @@ from supernorm.runs.store import Store
 from tests.specs import record_of
 
 SCORE_TABLES = [1, 2, 3, 4, 5, 10, 11, 12, 13]
+OUR_NAMES = {"mutag": "tu-MUTAG", "pas+fps": "pas"}
 
 
 @pytest.fixture(scope="module")
@@ -51,11 +52,7 @@ def test_the_grids_cover_the_published_table(plans, number):
     places = [key._asdict() for key in plan.cells] + [{"dataset": name} for name in plan.experiment.subjects]
 
     def matches(row, ours):
-        return all(
-            str(value).replace("-", "+") == row[name].replace("-", "+")
-            for name, value in ours.items()
-            if row[name]
-        )
+        return all(str(ours[name]) == OUR_NAMES.get(row[name], row[name]) for name in ours if row[name])
 
     assert len(published) == len(plan.experiment.paper)
     for row in published:

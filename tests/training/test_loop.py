@@ -160,3 +160,20 @@ def test_class_distances_equal_the_mean_over_all_pairs():
     ]
     expected = {"intra": np.trace(delta) / 3, "inter": (delta[0][1] + delta[0][2] + delta[1][2]) / 3}
     assert class_distances(rows, classes) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("backend", ["fused", "dgl"])
+def test_supernorm_learns_from_equal_features(backend):
+    spec = tiny(
+        "regular",
+        "gin",
+        dataset__generated=False,
+        model__dropout=0,
+        model__input_dropout=0,
+        model__width=64,
+        trainer__epochs=12,
+        trainer__batch_size=32,
+    )
+    trainer = trainer_for(spec, backend=backend)
+    assert list(trainer.epochs())[-1]["batch_loss"] < 0.4
+    assert trainer.test_best().metric >= 0.95
