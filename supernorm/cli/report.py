@@ -1,0 +1,22 @@
+"""`supernorm report`: the report of a results folder, with no dataset and no training."""
+
+import argparse
+
+from supernorm.cli import composing
+from supernorm.cli.planning import plans_for
+from supernorm.errors import InputError
+from supernorm.reporting.report import write_report
+from supernorm.reporting.results import Results
+from supernorm.runs.store import Store
+
+
+def run(arguments: argparse.Namespace) -> int:
+    store = Store(arguments.results)
+    if not any(True for shelf in (store.runs, store.measurements) for _ in shelf):
+        raise InputError(
+            f"{store.root} holds no records. Run `supernorm reproduce` first, or name another folder with --results."
+        )
+    with composing.configs():
+        plans = plans_for(["all"])
+    print(f"Wrote {write_report([Results(plan, store) for plan in plans], store)}")
+    return 0

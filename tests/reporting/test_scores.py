@@ -1,0 +1,134 @@
+import csv
+
+import pytest
+
+from supernorm.cli import composing
+from supernorm.cli.planning import plans_for
+from supernorm.reporting.claims import findings, wobble
+from supernorm.reporting.results import Results
+from supernorm.reporting.scores import scores_table
+from supernorm.reporting.tables import Table
+from supernorm.runs.plan import Key
+from supernorm.runs.records import Measurement
+from supernorm.runs.store import Store
+from tests.specs import record_of
+
+
+@pytest.fixture(scope="module")
+def plans():
+    with composing.configs():
+        return {plan.name: plan for plan in plans_for(["table2", "table4", "table6"])}
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path)
+
+
+def fill(store, plan, key, scores, candidate=0, **fields):
+    for seed, score in enumerate(scores):
+        spec = plan.run(plan.cells[Key(*key)][candidate], seed).spec
+        store.runs.add(record_of(spec, test=score, **fields), "run")
+
+
+def test_table_2_has_the_papers_shape_with_ours_beside_its_values(plans, store):
+    plan, machine = plans["table2"], {"hardware": "A40", "device": "cuda"}
+    fill(
+        store,
+        plan,
+        ("ogbg-moltoxcast", "gcn", 4, "none"),
+        [0.60, 0.61, 0.65],
+        provenance="Rebuilt.",
+        environment=machine,
+    )
+    fill(
+        store,
+        plan,
+        ("ogbg-moltoxcast", "gcn", 16, "none"),
+        [0.5, 0.5, 0.5],
+        provenance="Rebuilt.",
+        environment=machine,
+    )
+    fill(store, plan, ("zinc", "gcn", 32, "none"), [1.25, None], status="diverged", environment=machine)
+    table = scores_table(Results(plan, store))
+
+    assert (len(table.rows), len(table.header)) == (18, 11)
+    assert (table.header[2], table.header[-1]) == ("ogbg-moltoxcast, l = 4, ROC-AUC", "ZINC, l = 32, MAE ↓")
+    assert table.rows[0][:5] == [
+        "GCN",
+        "NoNorm",
+        "62.00 ± 2.16 (n=3) ≈ [61.13 ± 0.47]",
+        "50.00 ± 0.00 (n=3) ≠ [59.34 ± 0.78]",
+        "not run [56.08 ± 2.36]",
+    ]
+    assert table.rows[0][-1].startswith("1.250 (n=1; 2 diverged) [")
+    assert table.notes[-2:] == ["ogbg-moltoxcast: Rebuilt.", "Hardware: A40."]
+    assert list(csv.reader(table.csv().splitlines()))[1][2:9] == [
+        "62.0",
+        "2.16025",
+        "3",
+        "61.13",
+        "0.47",
+        "True",
+        "",
+    ]
+
+
+def test_a_setting_is_chosen_on_validation_data_over_the_seeds_that_all_candidates_have(plans, store):
+    plan, key = plans["table4"], ("ogbg-molhiv", "gcn", 4, "none")
+    fill(store, plan, key, [0.9, 0.9, 0.9], candidate=0, valid=0.7)
+    fill(store, plan, key, [0.6, 0.6], candidate=1, valid=0.8)
+    table = scores_table(Results(plan, store))
+    assert table.rows[0][1].startswith("60.00 ± 0.00 (n=2)")
+    assert any("NoNorm, ogbg-molhiv: trainer.weight_decay = 1e-05" in note for note in table.notes)
+
+
+def test_text_stays_text_in_every_form():
+    table = Table(["a|b", "50% & _x_"], [["=SUM(A1)", "1 ± 2 [3]"]])
+    assert table.markdown().splitlines()[0] == r"| a\|b     | 50% & \_x\_ |"
+    assert r"a$|$b & 50\% \& \_x\_ \\" in table.latex("caption")
+    assert r"1 $\pm$ 2 {[}3{]}" in table.latex("caption")
+    assert table.csv().splitlines()[1] == "'=SUM(A1),1 ± 2 [3]"
+
+
+def claim(plans, store, words):
+    return next(f for f in findings([Results(plan, store) for plan in plans.values()]) if words in f.claim)
+
+
+def test_a_claim_counts_its_comparisons_with_lower_errors_as_better(plans, store):
+    arms = {
+        "supernorm": [0.50, 0.51, 0.52],
+        "batchnorm": [0.60, 0.61, 0.62],
+        "none": [0.49, 0.52, 0.55],
+        "graphnorm": [0.40, 0.41, 0.42],
+        "unitynorm": [0.1, 0.1],
+    }
+    for norm, errors in arms.items():
+        fill(store, plans["table2"], ("zinc", "gin", 4, norm), errors)
+    finding = claim(plans, store, "graph tasks")
+    assert {c.against: outcome for c, _, outcome in finding.judged} == {
+        "NoNorm": "level",
+        "GraphNorm": "behind",
+        "BatchNorm": "ahead",
+    }
+    assert (finding.verdict, len(finding.comparisons)) == ("mixed", (27 + 2) * 5)
+    assert claim(plans, store, "link tasks").verdict == "not run"
+
+
+def test_wobble_by_hand():
+    assert wobble([0.5, 0.7, 0.6]) == pytest.approx(0.15)
+    assert wobble([0.5] * 100 + [0.9]) == 0
+    assert wobble([0.5]) is None
+
+
+@pytest.mark.parametrize(("ratio", "expected"), [(1.4, "supported"), (1.6, "contradicted")])
+def test_the_overhead_is_held_against_the_papers_own(plans, store, ratio, expected):
+    for key, scale in zip(plans["table6"].cells, (1, ratio), strict=True):
+        probe, values = (
+            plans["table6"].cell_probe(key),
+            {"train_seconds": [scale * s for s in (0.99, 1, 1.01)]},
+        )
+        store.measurements.add(
+            Measurement(identity=probe.identity, kind="cost", subject=probe.subject, values=values), "cost"
+        )
+    assert claim(plans, store, "overhead").verdict == expected

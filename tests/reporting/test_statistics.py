@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+import scipy.stats
+
+from supernorm.reporting.statistics import agrees, holm, verdict, welch
+
+
+def test_agreement_by_hand():
+    # s = 2 over 3 seeds, and the paper's 3 over 10: 2 · sqrt(4/3 + 9/10) = 2.989.
+    assert [agrees([68, 70, 72], mean, 3, 1) for mean in (72.98, 73.0, 67.02, 67.0)] == [
+        True,
+        False,
+        True,
+        False,
+    ]
+    assert [agrees([70, 70, 70], mean, 0, 1) for mean in (71, 71.01)] == [True, False]
+    assert agrees([70, 70], 70, 1, 1) is None
+
+
+def test_welch_by_hand_and_against_scipy():
+    # Both variances are 1, so the error is sqrt(2/3), with 4 degrees of freedom and t = 2.776.
+    assert welch([4, 5, 6], [1, 2, 3])[:2] == pytest.approx((3, 2.776 * (2 / 3) ** 0.5), rel=1e-3)
+    ours, theirs = np.random.default_rng(0).normal(size=7), np.random.default_rng(1).normal(1, 3, size=4)
+    expected, found = (
+        scipy.stats.ttest_ind(ours, theirs, equal_var=False),
+        welch(ours.tolist(), theirs.tolist()),
+    )
+    assert (found.p, found.mean + found.margin) == pytest.approx(
+        (expected.pvalue, expected.confidence_interval().high)
+    )
+
+
+def test_welch_without_any_spread():
+    assert (welch([1, 1, 1], [1, 1, 1]).p, welch([2, 2, 2], [1, 1, 1]).p) == (1, 0)
+
+
+def test_holm_by_hand():
+    # The thresholds are 0.0125, 0.0167, 0.025 and 0.05, and the first miss ends it.
+    assert holm([0.04, 0.01, 0.03, 0.016]) == [False, True, False, True]
+    assert holm([0.05, 0.025]) == [True, True]
+    assert holm([]) == []
+
+
+@pytest.mark.parametrize(
+    ("ahead", "level", "behind", "expected"),
+    [
+        (3, 2, 0, "supported"),
+        (2, 2, 0, "inconclusive"),
+        (0, 3, 0, "inconclusive"),
+        (9, 0, 1, "mixed"),
+        (1, 5, 1, "mixed"),
+        (1, 0, 2, "contradicted"),
+        (0, 9, 1, "contradicted"),
+        (0, 0, 0, "not run"),
+    ],
+)
+def test_verdicts(ahead, level, behind, expected):
+    assert verdict(ahead, level, behind) == expected
+    assert verdict(ahead, level, behind, counterexample=True) == "contradicted"
