@@ -62,7 +62,7 @@ test-gpu: $(READY) ## compare CPU with CUDA on your GPU
 $(DGL2)/.ready: pyproject.toml
 	$(if $(CONDA),,$(error make test-dgl2 needs micromamba, mamba or conda on the PATH))
 	test -x $(DGL2)/bin/python || $(CONDA) create --yes --quiet --prefix ./$(DGL2) --override-channels -c conda-forge \
-		python=3.11 pip "dgl=2.3.0=cpu*" "pytorch=2.3.1=cpu*" "torchdata<0.10" "numpy<2"
+		python=3.11 pip dgl=2.3.0 "pytorch=2.3.1=cpu*" "torchdata<0.10" "numpy<2"
 	$(DGL2)/bin/python -m pip install --quiet --editable '.[test]' "numpy<2"
 	@touch $@
 
