@@ -5,21 +5,24 @@ import os
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["AddSubgraphFactors", "SuperNorm", "subgraph_factors"]
+__all__ = ["AddSubgraphFactors", "HeteroSuperNorm", "SuperNorm", "convert", "on_graph", "subgraph_factors"]
 
 # Without it, DGL's first import writes a configuration file into the home folder.
 os.environ.setdefault("DGLBACKEND", "pytorch")
 
 if TYPE_CHECKING:
     from supernorm.factors import AddSubgraphFactors, subgraph_factors
-    from supernorm.nn import SuperNorm
+    from supernorm.nn import HeteroSuperNorm, SuperNorm, convert, on_graph
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that planning and reporting start without torch.
+    if name == "pyg":
+        return importlib.import_module("supernorm.pyg")
     if name not in __all__:
         raise AttributeError(f"module 'supernorm' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"supernorm.{'nn' if name == 'SuperNorm' else 'factors'}"), name)
+    package = "factors" if name in ("AddSubgraphFactors", "subgraph_factors") else "nn"
+    return getattr(importlib.import_module(f"supernorm.{package}"), name)
 
 
 def __dir__() -> list[str]:

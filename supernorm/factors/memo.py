@@ -52,5 +52,17 @@ class PerGraph(Generic[Value]):
         return value
 
 
+def per_tensor(
+    anchor: torch.Tensor, watched: tuple[torch.Tensor | None, ...], function: Callable[[], Value], *key: Any
+) -> Value:
+    """Caches `function()` under `key` while `anchor` lives, and neither it nor a watched tensor changes."""
+    memo, versions = _memo(anchor), _versions((anchor, *watched))
+    entry = memo.get(key)
+    if entry is None or entry[0] != versions:
+        with torch.inference_mode(False), torch.no_grad():
+            entry = memo[key] = (versions, function(), watched)
+    return entry[1]
+
+
 def per_graph(watched: Watched = lambda graph: ()) -> Callable[[Callable[..., Value]], PerGraph[Value]]:
     return lambda function: PerGraph(function, watched)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import dgl
 import numpy as np
@@ -9,8 +10,13 @@ import torch
 
 from supernorm.errors import InputError
 from supernorm.factors.memo import per_graph
-from supernorm.factors.segments import Segments, batch_sizes, segments
-from supernorm.factors.transform import FACTOR, TOTALS, graph_totals, subgraph_factors
+from supernorm.factors.segments import Segments, batch_sizes, segments, typed_segments
+from supernorm.factors.transform import FACTOR, TOTALS, graph_totals, subgraph_factors, typed_factors
+
+_REMEDY = (
+    "DGL drops them in add_self_loop, to_simple, reverse, node_subgraph, save_graphs and the like. "
+    "Transform the graphs before dgl.batch, or restore the sizes with graph.set_batch_num_nodes."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +26,7 @@ class Scalings:
     segments: Segments
     calibration: torch.Tensor
     log_enhancement: torch.Tensor
+    derived: dict[str, Any] = field(default_factory=dict)  # what a kernel prepares from them
     _columns: dict[torch.dtype, tuple[torch.Tensor, torch.Tensor]] = field(default_factory=dict)
 
     def columns(self, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
@@ -55,6 +62,43 @@ def scalings(graph: dgl.DGLGraph) -> Scalings:
     factors, stored, _ = factor_fields(graph)
     if factors is None:
         factors, stored = subgraph_factors(graph), None
+    return scaled(parts, factors, stored)
+
+
+def typed_fields(graph: dgl.DGLGraph) -> tuple[torch.Tensor | None, ...]:
+    """As `factor_fields`, over all node types, and both sides of a block."""
+    fields = [frame.get(name) for frame in graph._node_frames for name in (FACTOR, TOTALS)]
+    return *fields, *(() if graph.is_block else map(graph.batch_num_nodes, graph.ntypes))
+
+
+@per_graph()
+def _default_factors(graph: dgl.DGLGraph) -> dict[str, torch.Tensor]:
+    return typed_factors(graph)
+
+
+@per_graph(typed_fields)
+def typed_scalings(graph: dgl.DGLGraph, ntype: str) -> Scalings:
+    """As `scalings`, among the nodes of one type."""
+    parts = typed_segments(graph, ntype)
+    fields = (graph.dstnodes if graph.is_block else graph.nodes)[ntype].data
+    if FACTOR not in fields:
+        return scaled(parts, _default_factors(graph)[ntype], None)
+    return scaled(parts, fields[FACTOR], fields.get(TOTALS))
+
+
+@per_graph(typed_fields)
+def source_scalings(block: dgl.DGLGraph, ntype: str) -> Scalings:
+    """As `scalings`, among a block's source nodes of one type."""
+    fields, count = block.srcnodes[ntype].data, block.num_src_nodes(ntype)
+    factors = fields[FACTOR] if FACTOR in fields else _default_factors(block)[ntype]
+    owner = torch.zeros(count, dtype=torch.long, device=block.device)
+    return scaled(Segments(owner.new_tensor([count]), owner), factors, fields.get(TOTALS))
+
+
+def scaled(
+    parts: Segments, factors: torch.Tensor, stored: torch.Tensor | None, remedy: str = _REMEDY
+) -> Scalings:
+    """Checks and scales factors. `stored` are their totals, if any; `remedy` is for lost boundaries."""
     if factors.numel() != len(parts.owner):
         raise InputError(f"Expected one {FACTOR} per node, got shape {tuple(factors.shape)}.")
     factors = factors.reshape(-1).double()
@@ -78,8 +122,7 @@ def scalings(graph: dgl.DGLGraph) -> Scalings:
     if is_merged:
         raise InputError(
             "This batch has lost its graph boundaries: nodes of several graphs are reported as one graph. "
-            "DGL drops them in add_self_loop, to_simple, reverse, node_subgraph, save_graphs and the like. "
-            "Transform the graphs before dgl.batch, or restore the sizes with graph.set_batch_num_nodes."
+            + remedy
         )
     squares = factors * factors
     return Scalings(parts, squares / totals[:, 1], torch.log(squares / totals[:, 2]))

@@ -6,7 +6,7 @@ from typing import Any
 import dgl
 import torch
 
-from supernorm.errors import InputError
+from supernorm.errors import InputError, unknown
 from supernorm.factors.memo import per_graph
 
 
@@ -46,15 +46,27 @@ class _Sum(torch.autograd.Function):
         return context.parts.spread(gradient), None
 
 
-def require_graph(graph: object) -> None:
-    """Refuses anything but a DGL graph or block with one node type."""
+def require_dgl(graph: object) -> None:
     if not isinstance(graph, dgl.DGLGraph):
         raise InputError(f"Expected a DGLGraph as the first argument, got {type(graph).__name__}.")
-    if len(set(graph.ntypes)) != 1 or len(graph.etypes) != 1:
+
+
+def require_graph(graph: dgl.DGLGraph) -> None:
+    """Refuses anything but a DGL graph or block with one node type."""
+    require_dgl(graph)
+    if len(set(graph.ntypes)) != 1:
         raise InputError(
-            f"Expected a graph with one node type and one edge type, got {graph.canonical_etypes}. "
-            "Convert it with dgl.to_homogeneous."
+            f"Expected a graph with one node type, got {sorted(set(graph.ntypes))}. Name one with ntype=, "
+            "use supernorm.HeteroSuperNorm, or convert the graph with dgl.to_homogeneous."
         )
+
+
+def node_count(graph: dgl.DGLGraph, ntype: str) -> int:
+    """The nodes of one type; of a block, the destination nodes."""
+    ntypes = graph.dsttypes if graph.is_block else graph.ntypes
+    if ntype not in ntypes:
+        raise unknown("node type", ntype, ntypes)
+    return graph.num_dst_nodes(ntype) if graph.is_block else graph.num_nodes(ntype)
 
 
 def batch_sizes(graph: dgl.DGLGraph) -> tuple[torch.Tensor | None]:
@@ -65,9 +77,17 @@ def batch_sizes(graph: dgl.DGLGraph) -> tuple[torch.Tensor | None]:
 @per_graph(batch_sizes)
 def segments(graph: dgl.DGLGraph) -> Segments:
     """The segments of a graph's nodes, or of a block's destination nodes."""
-    count = graph.num_dst_nodes()
-    (sizes,) = batch_sizes(graph)
-    sizes = torch.tensor([count], device=graph.device) if sizes is None else sizes.to(graph.device).long()
+    return _checked(*batch_sizes(graph), graph.num_dst_nodes(), graph.device)
+
+
+def typed_segments(graph: dgl.DGLGraph, ntype: str) -> Segments:
+    """As `segments`, for the nodes of one type."""
+    count = node_count(graph, ntype)
+    return _checked(None if graph.is_block else graph.batch_num_nodes(ntype), count, graph.device)
+
+
+def _checked(sizes: torch.Tensor | None, count: int, device: torch.device) -> Segments:
+    sizes = torch.tensor([count], device=device) if sizes is None else sizes.to(device).long()
     if (total := int(sizes.sum())) != count:
         raise InputError(
             f"The batch's graph sizes add up to {total}, but it has {count} nodes. "

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import dgl
 import numpy as np
 import torch
 from torch.nn import functional
 
-from supernorm.factors.memo import per_graph
-from supernorm.factors.scalings import Scalings, factor_fields, scalings
+from supernorm.factors.scalings import Scalings
 from supernorm.nn import formula
 from supernorm.nn.formula import Statistics, Weights
 from supernorm.nn.kernels import supernorm_backward
@@ -21,10 +19,10 @@ from supernorm.nn.kernels.team import team_for
 _GIVEN_ROWS = passes.BASE, passes.BIAS, passes.W_RC, passes.W_RE, passes.MEAN, passes.VARIANCE
 
 
-@per_graph(factor_fields)
-def _prepared(graph: dgl.DGLGraph) -> tuple[Scalings, Chunks]:
-    found = scalings(graph)
-    return found, chunks_of(found)
+def _chunks(found: Scalings) -> Chunks:
+    if "chunks" not in found.derived:
+        found.derived["chunks"] = chunks_of(found)
+    return found.derived["chunks"]
 
 
 def _new_tables(chunks: Chunks, width: int, given: tuple[torch.Tensor | None, ...]) -> tuple[np.ndarray, ...]:
@@ -88,18 +86,18 @@ def _differentiable_gradients(context: Any, gradient: torch.Tensor) -> list[torc
 
 
 def fused_supernorm(
-    graph: dgl.DGLGraph, features: torch.Tensor, weights: Weights, statistics: Statistics
+    found: Scalings, features: torch.Tensor, weights: Weights, statistics: Statistics
 ) -> torch.Tensor:
     """Equals `formula.supernorm` for float32 on the CPU."""
     width = features.shape[1]
     if width >= LANES:
-        return _Fused.apply((*_prepared(graph), statistics), features, *weights)
+        return _Fused.apply((found, _chunks(found), statistics), features, *weights)
 
     def widened(tensor: Any) -> Any:
         return tensor if tensor is None else functional.pad(tensor, (0, LANES - width))
 
     wide = statistics._replace(mean=widened(statistics.mean), variance=widened(statistics.variance))
-    output = fused_supernorm(graph, widened(features), Weights(*map(widened, weights)), wide)
+    output = fused_supernorm(found, widened(features), Weights(*map(widened, weights)), wide)
     for narrow, updated in zip(statistics[:2], wide[:2], strict=True):
         if statistics.from_batch and narrow is not None and updated is not None:
             narrow.copy_(updated[:width])

@@ -11,12 +11,15 @@ from torch.nn import functional
 
 from supernorm.errors import InputError
 from supernorm.factors.memo import per_graph
-from supernorm.factors.scalings import scalings
-from supernorm.factors.segments import require_graph
+from supernorm.factors.scalings import Scalings, scalings, typed_scalings
+from supernorm.factors.segments import node_count, require_dgl, require_graph
 from supernorm.nn import formula
 from supernorm.nn.formula import Statistics, Weights
 from supernorm.nn.kernels.dispatch import checked_backend, fuses
 from supernorm.nn.kernels.supernorm import fused_supernorm
+
+# True only while `torch.compile` traces the caller. The public name came with torch 2.3.
+is_tracing = getattr(torch.compiler, "is_dynamo_compiling", None) or torch._utils.is_compiling
 
 
 def _cast(tensor: Any, dtype: torch.dtype) -> Any:
@@ -53,6 +56,7 @@ class SuperNorm(nn.Module):
 
     Shape:
         `forward(graph, features)` maps (N, C) to (N, C). N counts a block's destination nodes.
+        `forward(graph, features, ntype)` normalises one node type of a heterogeneous graph.
     """
 
     running_mean: torch.Tensor | None
@@ -117,10 +121,24 @@ class SuperNorm(nn.Module):
         if self.calibration_weight is not None:
             nn.init.normal_(self.calibration_weight, std=self.calibration_std)
 
-    def forward(self, graph: dgl.DGLGraph, features: torch.Tensor) -> torch.Tensor:
-        self._check(graph, features)
-        if features.shape[0] == 0:
+    def forward(self, graph: dgl.DGLGraph, features: torch.Tensor, ntype: str | None = None) -> torch.Tensor:
+        if is_tracing():
+            from supernorm.nn.eager import eagerly
+
+            return eagerly(SuperNorm.forward, self, graph, features, ntype)
+        if ntype is None:
+            require_graph(graph)
+            rows, device = _rows_and_device(graph)
+        else:
+            require_dgl(graph)
+            rows, device = node_count(graph, ntype), graph.device
+        self._check(features, rows, device, graph.is_block, ntype)
+        if rows == 0:
             return features.clone()
+        return self._normalise(scalings(graph) if ntype is None else typed_scalings(graph, ntype), features)
+
+    def _normalise(self, found: Scalings, features: torch.Tensor) -> torch.Tensor:
+        """The layer proper, for checked features of at least one node."""
         dtype = torch.float64 if features.dtype == torch.float64 else torch.float32
         hidden = _cast(features, dtype)
         weights = Weights(
@@ -133,25 +151,30 @@ class SuperNorm(nn.Module):
         if self.node_norm:  # autocast never lowers its precision
             hidden = functional.layer_norm(hidden, (self.num_features,), eps=1e-5)
         if fuses(hidden, self.backend):
-            hidden = fused_supernorm(graph, hidden, weights, statistics)
+            hidden = fused_supernorm(found, hidden, weights, statistics)
         else:
             with torch.autocast(features.device.type, enabled=False):
-                hidden = formula.supernorm(hidden, scalings(graph), weights, statistics)
+                hidden = formula.supernorm(hidden, found, weights, statistics)
         if statistics.from_batch:
             self._count_batch(statistics)
         return _cast(hidden, features.dtype)
 
-    def _check(self, graph: dgl.DGLGraph, features: torch.Tensor) -> None:
-        require_graph(graph)
+    def _check(
+        self,
+        features: torch.Tensor,
+        rows: int,
+        device: torch.device,
+        is_block: bool = False,
+        ntype: str | None = None,
+    ) -> None:
         if not isinstance(features, torch.Tensor) or not features.is_floating_point():
             found = getattr(features, "dtype", type(features).__name__)
             raise InputError(f"Expected the features as a floating-point tensor, got {found}.")
-        rows, device = _rows_and_device(graph)
         expected = (rows, self.num_features)
         if features.shape != expected:
+            node = "destination " * is_block + ("node" if ntype is None else f"node of type {ntype!r}")
             raise InputError(
-                f"Expected features of shape {expected}, one row per {'destination ' * graph.is_block}node, "
-                f"got {tuple(features.shape)}."
+                f"Expected features of shape {expected}, one row per {node}, got {tuple(features.shape)}."
             )
         own = self.weight, self.calibration_weight, self.running_mean
         tensors = [features, *[tensor for tensor in own if tensor is not None]]
