@@ -28,13 +28,13 @@ class Entry(NamedTuple):
 def entry(cell: Cell, name: str) -> Entry:
     is_loss = name.endswith("loss")
     values = [value * (1 if is_loss else shown_scale(cell.metric)[0]) for value in cell.values(name)]
-    ours = (statistics.fmean(values), statistics.pstdev(values)) if values else (None, None)
+    mean, std = (statistics.fmean(values), statistics.pstdev(values)) if values else (None, None)
     row = cell.published(name) or {}
     paper_mean, paper_std = (float(row[part]) if row.get(part) else None for part in ("mean", "std"))
     agreement = None
     if paper_mean is not None and not is_loss:
         agreement = agrees(values, paper_mean, paper_std or 0, 0.02 if lower_is_better(cell.metric) else 1)
-    return Entry(*ours, len(values), paper_mean, paper_std, agreement)
+    return Entry(mean, std, len(values), paper_mean, paper_std, agreement)
 
 
 def _state(results: Results, cell: Cell) -> str:

@@ -99,7 +99,7 @@ class Trainer:
         """Runs the remaining epochs, or those before `end`.
 
         After each it yields the curves' new values, with `state` complete. An epoch that
-        `method.evaluate_every` leaves out has NaN for its scores.
+        `method.evaluate_every` leaves out has NaN in the curves, and yields the latest `valid`.
         """
         history, spec = self.state.history, self.task.spec
         for epoch in range(history.epochs, spec.trainer.epochs if end is None else end):
@@ -122,7 +122,8 @@ class Trainer:
             if scored and self.is_best(epoch):
                 history.best_epoch = epoch
                 self.state.best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
-            yield values
+            known = (value for value in reversed(history.curves["valid"]) if not math.isnan(value))
+            yield values | {"valid": next(known, math.nan)}
 
     def is_best(self, epoch: int) -> bool:
         """Ties go to the earliest. An epoch before the first selectable one counts only until that one."""
