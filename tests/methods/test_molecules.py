@@ -7,11 +7,12 @@ import dgl
 import numpy as np
 import pytest
 import torch
+from sklearn.ensemble import RandomForestClassifier
 from torch.nn import functional
 
 from supernorm.data import catalog, load_dataset
 from supernorm.errors import InputError
-from supernorm.methods.molecules import convolutions
+from supernorm.methods.molecules import convolutions, forest
 from supernorm.methods.molecules.auc import PESG, AUCMargin
 from supernorm.methods.molecules.network import MoleculeNetwork
 from supernorm.methods.molecules.stages import stage_rate
@@ -140,19 +141,21 @@ def test_rebuilt_molecules_have_the_fingerprints_of_their_smiles(real_data):
             assert bits(rebuilt).tolist() == [*morgan.GetFingerprint(parsed), *MACCSkeys.GenMACCSKeys(parsed)]
 
 
-@needs_rdkit
-def test_forest_is_the_published_one(spec, trainer):
-    from sklearn.ensemble import RandomForestClassifier
+def test_without_class_weights_the_forest_is_scikit_learns(monkeypatch, two_threads):
+    monkeypatch.setattr(forest, "POSITIVE_WEIGHT", 1)
+    random, train = np.random.default_rng(0), np.arange(10, 90)
+    x, labels = random.integers(2, size=(100, 30)), random.integers(2, size=80)
+    theirs = RandomForestClassifier(7, criterion="entropy", min_samples_leaf=2, random_state=3)
+    expected = theirs.fit(x[train], labels).predict_proba(x)[:, 1]
+    np.testing.assert_allclose(forest.vote(x, train, labels, 7, 3), expected, atol=1e-6)
 
-    from supernorm.methods.molecules.fingerprints import fingerprints
 
-    run = trainer(spec(HIV, "forest", seed=3))
-    assert len(list(run.epochs())) == 1
-    data = run.task.dataset
-    x, train = fingerprints(data), data.splits["train"]
-    forest = RandomForestClassifier(5, criterion="entropy", min_samples_leaf=2, random_state=3)
-    forest.set_params(class_weight={0: 1, 1: 10}).fit(x[train], data.labels[train, 0].astype(int))
-    np.testing.assert_allclose(run.network.probabilities, forest.predict_proba(x)[:, 1:], atol=1e-6)
+def test_positives_weigh_ten_times_and_are_not_drawn_more_often():
+    labels = np.arange(200) % 10 == 0
+    (found,) = set(forest.vote(np.zeros((200, 1)), np.arange(200), labels, 1, 0))  # one tree of one leaf
+    drawn = 200 * found / (10 - 9 * found)  # from found = 10 k / (10 k + 200 − k)
+    assert drawn == pytest.approx(round(drawn), abs=1e-3)
+    assert 10 <= drawn <= 30
 
 
 @needs_rdkit

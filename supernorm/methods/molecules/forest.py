@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import scipy.sparse
 import sklearn
 import torch
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
 from torch.nn import functional
 
 from supernorm.data.cache import cached_arrays
@@ -20,6 +21,32 @@ from supernorm.settings import RunSpec
 from supernorm.training.loop import Trainer
 from supernorm.training.tasks.base import LabelledTask, Score
 
+POSITIVE_WEIGHT = 10
+FORMAT = 2  # part of the cache key: raise it when the same seed gives another forest
+
+
+def vote(features: np.ndarray, train: np.ndarray, labels: np.ndarray, trees: int, seed: int) -> np.ndarray:
+    """Every row's probability under a forest in which positives weigh more in each tree's splits and leaves.
+
+    That is what `RandomForestClassifier(class_weight=...)` did when the methods were published. In
+    scikit-learn 1.9 it draws positives more often instead, which gives another forest.
+    """
+    rows = scipy.sparse.csr_matrix(features, dtype=np.float32)
+    known, weights = rows[train].tocsc(), np.where(labels == 1, POSITIVE_WEIGHT, 1)
+
+    def answer(seed: int) -> np.ndarray:
+        drawn = np.bincount(
+            np.random.RandomState(seed).randint(len(train), size=len(train)), minlength=len(train)
+        )
+        tree = DecisionTreeClassifier(
+            criterion="entropy", min_samples_leaf=2, max_features="sqrt", random_state=seed
+        )
+        return tree.fit(known, labels, sample_weight=drawn * weights).predict_proba(rows)[:, 1]
+
+    seeds = np.random.RandomState(seed % 2**32).randint(2**31 - 1, size=trees).tolist()
+    in_order = joblib.Parallel(torch.get_num_threads(), require="sharedmem", return_as="generator")
+    return np.asarray(sum(in_order(map(joblib.delayed(answer), seeds))) / trees, np.float32)
+
 
 def forest_probabilities(dataset: Dataset, trees: int, seed: int) -> np.ndarray:
     """Every molecule's chance of being positive, (graphs, 1); in-sample on the training split. Cached."""
@@ -29,24 +56,11 @@ def forest_probabilities(dataset: Dataset, trees: int, seed: int) -> np.ndarray:
 
     def build() -> dict[str, np.ndarray]:
         assert dataset.labels is not None
-        features, train = (
-            scipy.sparse.csr_matrix(fingerprints(dataset), dtype=np.float32),
-            dataset.splits["train"],
-        )
-        forest = RandomForestClassifier(
-            trees,
-            criterion="entropy",
-            min_samples_leaf=2,
-            class_weight={0: 1, 1: 10},
-            random_state=seed % 2**32,
-            n_jobs=torch.get_num_threads(),
-        ).fit(features[train], dataset.labels[train, 0].astype(np.int64))
-        forest.n_jobs = 1  # threads would add up the trees in any order
-        return {"positive": forest.predict_proba(features)[:, 1:].astype(np.float32)}
+        features, train = fingerprints(dataset), dataset.splits["train"]
+        return {"positive": vote(features, train, dataset.labels[train, 0], trees, seed)[:, None]}
 
-    return cached_arrays(f"forest {cache_key(dataset)} {trees} {seed} {sklearn.__version__}", build)[
-        "positive"
-    ]
+    key = f"forest {cache_key(dataset)} {trees} {seed} {sklearn.__version__} {FORMAT}"
+    return cached_arrays(key, build)["positive"]
 
 
 class ForestTask(LabelledTask):
