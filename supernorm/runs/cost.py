@@ -24,12 +24,12 @@ _NORMS = {
 _METHODS = {
     "sign": (75, 512),
     "legnn": (20_000, 512),
-    "infograph": (1.3, 512),
-    "mvgrl": (1.3, 512),
+    "infograph": (1.6, 512),
+    "mvgrl": (1.6, 512),
     "deepauc": (200, 256),
-    "pas": (600, 512),
+    "pas": (750, 512),
 }
-_PER_TREE = 0.2
+_PER_TREE = 0.3
 
 
 def _epoch_seconds(spec: RunSpec) -> float:
@@ -63,6 +63,8 @@ def seconds(spec: RunSpec) -> float:
     epochs = min(trainer.epochs, 14 * (trainer.patience + 1)) if trainer.min_lr else trainer.epochs
     if spec.model.name in METHODS:
         epochs = 1 if spec.model.name == "forest" else trainer.epochs
+        if spec.method.first_seed not in (None, spec.seed):  # another seed's run trains the first stage
+            epochs = max(spec.method.second_epochs, 1)
     return 0.1 + epochs * _epoch_seconds(spec)
 
 
