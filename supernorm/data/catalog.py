@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, cast
 
 from supernorm.data.dataset import Task
 from supernorm.errors import InputError, unknown
 
-Family = Literal["tu", "ogb", "zinc", "planetoid", "stand-in", "regular", "expressivity"]
+Family = Literal["tu", "ogb", "zinc", "planetoid", "stand-in", "regular", "expressivity", "own"]
 FeatureKind = Literal["none", "categories", "dense", "sparse"]
 
 
@@ -61,6 +61,7 @@ _OGB = "http://snap.stanford.edu/ogb/data"
 _OGB_CREDIT = "Hu et al., Open Graph Benchmark (2020)"
 _MCKAY = "https://users.cecs.anu.edu.au/~bdm/data/"
 _TU_NAME = re.compile(r"tu-([A-Za-z0-9][A-Za-z0-9_-]*)")
+_OWN_NAME = re.compile(r"own-(graph|node|link)-(rocauc|accuracy|mae|rmse|hits@\d+)")
 _NOT_AP = "Scored with ROC-AUC here; OGB scores it with average precision."
 
 
@@ -312,13 +313,21 @@ NAMES = tuple(name for name in CATALOG if name not in GRAPH_SETS)  # those to tr
 ALIASES = {"mutag": "tu-MUTAG", "imdb-multi": "tu-IMDB-MULTI"}
 
 
+def own_name(task: Task, metric: str) -> str:
+    """The name of a user's data. It says all that a report needs to know without the files."""
+    return f"own-{task}-{metric}"
+
+
 def facts(name: str) -> Facts:
-    """The facts of one of `NAMES` or `GRAPH_SETS`, of an alias, or of any TU dataset given as `tu-NAME`."""
+    """The facts of one of `NAMES` or `GRAPH_SETS`, an alias, any TU dataset as `tu-NAME`, or an `own_name`."""
     name = ALIASES.get(name, name)
     if name in CATALOG:
         return CATALOG[name]
     if match := _TU_NAME.fullmatch(str(name)):
         return _tu(match[1])
+    if match := _OWN_NAME.fullmatch(str(name)):
+        task = cast(Task, match[1])
+        return Facts(name=name, title=name, family="own", folder="", task=task, metric=match[2], split="own")
     raise unknown("dataset", name, [*CATALOG, "tu-NAME"])
 
 

@@ -47,6 +47,8 @@ def load_dataset(
         )
     if limit is not None and facts.name in catalog.GRAPH_SETS:
         raise InputError(f"{facts.name} is a set of graphs to tell apart, and takes no limit.")
+    if facts.family == "own":
+        raise InputError(f"{name} stands for your own files. Give them as docs/own-data.md shows.")
     if generated:
         dataset = generate(facts)
     elif facts.family == "regular":

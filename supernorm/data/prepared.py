@@ -5,10 +5,12 @@ import functools
 import numpy as np
 import scipy.sparse
 
+from supernorm.data import own
 from supernorm.data.arrays import fingerprint
 from supernorm.data.cache import cached_arrays
 from supernorm.data.dataset import Dataset
 from supernorm.data.loading import load_dataset
+from supernorm.data.slicing import limited
 from supernorm.errors import DataError, InputError
 from supernorm.factors.cliques import edge_clique_counts
 from supernorm.factors.compute import edge_factors
@@ -25,8 +27,13 @@ FACTOR_FORMAT = 1  # part of the cache key: raise it when the same graph gets ot
 
 @functools.lru_cache(maxsize=4)  # a sweep alternates between a few datasets
 def dataset_of(settings: DatasetSettings) -> Dataset:
-    dataset = load_dataset(settings.name, limit=settings.limit, generated=settings.generated)
-    if settings.content and settings.content != fingerprint(dataset):
+    if settings.format:
+        dataset, _, content = own.load(settings)
+        dataset = dataset if settings.limit is None else limited(dataset, settings.limit)
+    else:
+        dataset = load_dataset(settings.name, limit=settings.limit, generated=settings.generated)
+        content = settings.content and fingerprint(dataset)
+    if settings.content and settings.content != content:
         raise DataError(f"The files of {settings.name} changed after the run was planned. Start it again.")
     return dataset
 

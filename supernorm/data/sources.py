@@ -56,7 +56,7 @@ def unavailable(name: str) -> str | None:
     It reads no file and opens no connection, and the line holds no local path.
     """
     facts = catalog.facts(name)
-    if facts.family == "regular" or find(facts) or not (reason := obstacle(facts)):
+    if facts.family in ("regular", "own") or find(facts) or not (reason := obstacle(facts)):
         return None
     return f"{facts.name} is not on this machine, and {reason}"
 

@@ -7,6 +7,7 @@ and a new setting's default must mean what earlier runs did. The protocol's valu
 from supernorm.settings.base import Count, PositiveCount, Settings, validated
 from supernorm.settings.methods import METHODS, MethodSettings
 from supernorm.settings.network import ModelSettings, NormSettings
+from supernorm.settings.own import OwnFiles
 from supernorm.settings.run import (
     DatasetSettings,
     Extra,
@@ -26,6 +27,7 @@ __all__ = [
     "MethodSettings",
     "ModelSettings",
     "NormSettings",
+    "OwnFiles",
     "PositiveCount",
     "RunOptions",
     "RunSpec",

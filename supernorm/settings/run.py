@@ -2,18 +2,31 @@
 
 from typing import Annotated, Literal
 
+import pydantic
 from pydantic import Field
 
 from supernorm.settings.base import Amount, Count, PositiveCount, Settings
 from supernorm.settings.methods import MethodSettings
 from supernorm.settings.network import ModelSettings, NormSettings
+from supernorm.settings.own import OwnFiles
 
 
-class DatasetSettings(Settings):
+class DatasetSettings(OwnFiles):
     name: str
     limit: Annotated[int, Field(ge=20)] | None = None  # about so many graphs, or nodes of the one graph
     generated: bool = False  # tiny random data of the same kind, for tests
     content: str = ""  # the fingerprint of data that the catalog does not know; filled in for the user
+
+    @pydantic.model_validator(mode="after")
+    def _files_or_catalog(self) -> "DatasetSettings":
+        if self.given() and not self.format:
+            raise ValueError(
+                f"dataset.{next(iter(self.given()))} is for your own data; "
+                "add dataset=molecules, dataset=edges, dataset=folder or dataset=dgl"
+            )
+        if self.format and self.generated:
+            raise ValueError("your own data cannot be generated; trainer=quick gives a short run")
+        return self
 
 
 class FactorSettings(Settings):
@@ -26,11 +39,19 @@ class TrainerSettings(Settings):
     epochs: PositiveCount = 450
     lr: Annotated[float, Field(gt=0)] = 1e-3
     weight_decay: Amount = 0.0
-    batch_size: PositiveCount = 128  # graphs, or training edges; node tasks take the whole graph
+    batch_size: PositiveCount = 128  # graphs, or training edges; node tasks have `batch_nodes`
     patience: Count = 15
     min_lr: Amount = 1e-5  # training stops below it
     warmup: Count = 0
     first_selectable: Count = 0
+    fanout: Count = 0  # node tasks: the neighbours sampled per node and hop; 0 trains on the whole graph
+    batch_nodes: PositiveCount = 1024  # with `fanout`: the training nodes of one sample
+
+    @pydantic.model_validator(mode="after")
+    def _batches_need_sampling(self) -> "TrainerSettings":
+        if not self.fanout and self.batch_nodes != TrainerSettings.model_fields["batch_nodes"].default:
+            raise ValueError("trainer.batch_nodes needs trainer.fanout, such as trainer.fanout=10")
+        return self
 
 
 class RunSpec(Settings):
@@ -45,7 +66,7 @@ class RunSpec(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
 
-Extra = Literal["curves", "distances", "embeddings", "weights"]
+Extra = Literal["curves", "distances", "embeddings", "model", "weights"]
 
 
 class RunOptions(Settings):

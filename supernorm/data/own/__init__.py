@@ -1,0 +1,93 @@
+"""The user's own files as datasets. `docs/own-data.md` describes the formats."""
+
+import functools
+import hashlib
+import itertools
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+from supernorm.data.arrays import fingerprint
+from supernorm.data.dataset import Dataset
+from supernorm.data.own import dgl_files, edge_lists, folders, molecules
+from supernorm.data.own.assembly import assembled
+from supernorm.data.own.graphs import Names
+from supernorm.data.splits import PARTS
+from supernorm.errors import InputError
+from supernorm.settings import OwnFiles
+
+log = logging.getLogger(__name__)
+
+_READERS = {
+    "molecules": molecules.read,
+    "edges": edge_lists.read,
+    "folder": folders.read,
+    "dgl": dgl_files.read,
+}
+FORMATS = tuple(_READERS)
+_TABLES = ("label_columns", "header", "decimal")
+_OPTIONS = {
+    "molecules": (*_TABLES, "smiles"),
+    "edges": (*_TABLES, "ends", "features", "labels"),
+    "folder": (),
+    "dgl": ("features", "labels"),
+}
+
+
+class OwnData(NamedTuple):
+    """`content` hashes the dataset and its names, since a saved model holds both."""
+
+    dataset: Dataset
+    names: Names
+    content: str
+
+
+def _check(files: OwnFiles) -> None:
+    if not files.path:
+        raise InputError(
+            f"dataset={files.format} reads your own data. Say where it is with dataset.path=PATH."
+        )
+    for name in files.given():
+        if name not in ("format", "path", "task", "metric", "split", *_OPTIONS[files.format]):
+            raise InputError(f"dataset={files.format} does not read dataset.{name}. Leave it out.")
+    splits = ["auto", "random", *["scaffold"] * (files.format == "molecules")]
+    if files.split not in splits and not (Path(files.path) / "split").is_dir():
+        raise InputError(
+            f"dataset.split={files.split} does not suit this data. Choose from: {', '.join(splits)}."
+        )
+
+
+def _stamps(files: OwnFiles) -> tuple[tuple[str, int, int], ...]:
+    """Changes whenever one of the files does."""
+    inside = (Path(files.path).glob(pattern) for pattern in ("*", "raw/*", "split/*/*"))
+    paths = itertools.chain(map(Path, (files.path, files.features, files.labels)), *inside)
+    return tuple(
+        (str(path), path.stat().st_mtime_ns, path.stat().st_size) for path in paths if path.is_file()
+    )
+
+
+@functools.lru_cache(maxsize=2)
+def _read(files: OwnFiles, _: object) -> OwnData:
+    dataset, names = assembled(_READERS[files.format](files), files)
+    sizes = " / ".join(f"{len(dataset.splits[part]):,}" for part in PARTS)
+    log.info(
+        "%s: a %s task scored by %s; train / valid / test: %s.",
+        files.path,
+        dataset.task,
+        dataset.metric,
+        sizes,
+    )
+    content = hashlib.sha256(
+        f"{fingerprint(dataset)} {names.model_dump_json(exclude_defaults=True)}".encode()
+    )
+    return OwnData(dataset, names, content.hexdigest()[:16])
+
+
+def load(files: OwnFiles) -> OwnData:
+    """Reads the files, once for as long as they stay the same."""
+    _check(files)
+    try:
+        stamps = _stamps(files)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}. Check the path.") from error
+    return _read(OwnFiles(**files.given()), stamps)

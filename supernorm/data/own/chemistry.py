@@ -1,0 +1,109 @@
+"""SMILES to graphs with OGB's atom and bond features, and OGB's scaffold split. Needs RDKit."""
+
+import array
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from supernorm.data.cache import Arrays
+from supernorm.errors import InputError
+
+try:
+    from rdkit import Chem, rdBase
+    from rdkit.Chem.Scaffolds import MurckoScaffold
+except ImportError as error:
+    raise InputError("Reading SMILES needs RDKit: pip install 'supernorm[chem]'.") from error
+
+VERSION = f"1 {rdBase.rdkitVersion}"  # part of the cache key: raise it when a SMILES gets other arrays
+MAX_LENGTH = 5000
+
+# A value that is not listed takes the place after the last. So the chiralities and bond stereos that RDKit
+# has added since OGB's sets were made count as CHI_OTHER and STEREOANY.
+_ATOM = (
+    range(1, 119),
+    ("CHI_UNSPECIFIED", "CHI_TETRAHEDRAL_CW", "CHI_TETRAHEDRAL_CCW"),
+    range(11),
+    range(-5, 6),
+    range(9),
+    range(5),
+    ("SP", "SP2", "SP3", "SP3D", "SP3D2"),
+    (False,),
+    (False,),
+)
+_BOND = (
+    ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC"),
+    ("STEREONONE", "STEREOZ", "STEREOE", "STEREOCIS", "STEREOTRANS"),
+    (False,),
+)
+
+
+def _places(values: Sequence[Any], known: Sequence[Sequence[Any]]) -> list[int]:
+    return [
+        each.index(value) if value in each else len(each) for value, each in zip(values, known, strict=True)
+    ]
+
+
+def _atom(atom: Any) -> list[int]:
+    counts = (
+        atom.GetTotalDegree(),
+        atom.GetFormalCharge(),
+        atom.GetTotalNumHs(),
+        atom.GetNumRadicalElectrons(),
+    )
+    shape = atom.GetHybridization().name, atom.GetIsAromatic(), atom.IsInRing()
+    return _places((atom.GetAtomicNum(), atom.GetChiralTag().name, *counts, *shape), _ATOM)
+
+
+def _bond(bond: Any) -> list[int]:
+    return _places((bond.GetBondType().name, bond.GetStereo().name, bond.GetIsConjugated()), _BOND)
+
+
+def parsed(smiles: str) -> Any:
+    """The molecule, or None. RDKit alone would take what follows a space for a name."""
+    body = smiles.partition(" |")[0]  # before any CXSMILES extension
+    if not (0 < len(smiles) <= MAX_LENGTH and smiles.isascii() and smiles.isprintable()) or " " in body:
+        return None
+    with rdBase.BlockLogs():
+        return Chem.MolFromSmiles(smiles)
+
+
+def _scaffold(molecule: Any) -> str:
+    with rdBase.BlockLogs():
+        return MurckoScaffold.MurckoScaffoldSmiles(mol=molecule, includeChirality=True)
+
+
+def featurised(smiles: Sequence[str]) -> Arrays:
+    """The packed graphs, and a number for each one's scaffold. An unparsable SMILES has size 0."""
+    atoms, bonds, pairs = array.array("B"), array.array("B"), array.array("q")
+    sizes, scaffolds = np.zeros(len(smiles), np.int64), np.zeros(len(smiles), np.int64)
+    numbering: dict[str, int] = {}
+    for row, text in enumerate(tqdm(smiles, "molecules", leave=False, delay=2, disable=None)):
+        if (molecule := parsed(text)) is None:
+            continue
+        first, sizes[row] = len(atoms) // len(_ATOM), molecule.GetNumAtoms()
+        for atom in molecule.GetAtoms():
+            atoms.extend(_atom(atom))
+        for bond in molecule.GetBonds():
+            bonds.extend(_bond(bond))
+            pairs.extend((first + bond.GetBeginAtomIdx(), first + bond.GetEndAtomIdx()))
+        scaffolds[row] = numbering.setdefault(_scaffold(molecule), len(numbering))
+    return {
+        "sizes": sizes,
+        "scaffolds": scaffolds,
+        "atoms": np.array(atoms, np.uint8).reshape(-1, len(_ATOM)),
+        "bonds": np.array(bonds, np.uint8).reshape(-1, len(_BOND)),
+        "pairs": np.array(pairs, np.int64).reshape(-1, 2),
+    }
+
+
+def scaffold_parts(scaffolds: np.ndarray) -> np.ndarray:
+    """Each row's part. Whole scaffolds, the largest and then the latest first, fill 80%, 10% and the rest."""
+    _, firsts, group, sizes = np.unique(scaffolds, return_index=True, return_inverse=True, return_counts=True)
+    parts, filled = np.zeros(len(sizes), np.int64), [0, 0, 0]
+    for at in np.lexsort((firsts, sizes))[::-1]:
+        if filled[0] + sizes[at] > 0.8 * len(scaffolds):
+            parts[at] = 1 if filled[0] + filled[1] + sizes[at] <= 0.9 * len(scaffolds) else 2
+        filled[parts[at]] += sizes[at]
+    return parts[group]

@@ -1,0 +1,123 @@
+"""A file written by `dgl.save_graphs`. `features` and `labels` name fields here, not files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from supernorm.data.dataset import Task
+from supernorm.data.edges import offsets
+from supernorm.data.own.graphs import Graphs, check_size
+from supernorm.data.own.labels import Labels
+from supernorm.data.own.table import listed
+from supernorm.data.own.text import too_large
+from supernorm.data.splits import PARTS, Splits
+from supernorm.errors import DataError
+from supernorm.settings import OwnFiles
+
+MAX_BYTES = 8 << 30
+_MAGIC = (0xDD2E4FF046B4A13F).to_bytes(8, "little")
+_FEATURES = ("feat", "feats", "feature", "features", "x", "h", "attr", "node_attr", "node_labels")
+_LABELS = ("label", "labels", "glabel", "y")
+_MASKS = (("train_mask",), ("val_mask", "valid_mask"), ("test_mask",))
+_OURS = ("subgraph_factor", "subgraph_totals")
+
+
+def is_dgl_file(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return path.is_file() and file.read(len(_MAGIC)) == _MAGIC
+    except OSError:
+        return False
+
+
+def _load(path: Path) -> tuple[list[Any], dict[str, Any]]:
+    import dgl
+
+    if not is_dgl_file(path):
+        raise DataError(f"{path} is not a file that dgl.save_graphs wrote. Check the path.")
+    if path.stat().st_size > MAX_BYTES:
+        raise too_large(path, f"{MAX_BYTES >> 30} GiB")
+    try:
+        graphs, labels = dgl.load_graphs(str(path.absolute()))
+    except (dgl.DGLError, ValueError, MemoryError) as error:
+        raise DataError(f"{path} is damaged, and DGL cannot load it. Save it again.") from error
+    if not graphs or not all(graph.is_homogeneous for graph in graphs):
+        raise DataError(
+            f"{path} must hold graphs with one node and edge type. Apply dgl.to_homogeneous first."
+        )
+    return graphs, labels
+
+
+def _field(
+    path: Path, fields: Mapping[str, Any], wanted: str, usual: tuple[str, ...], setting: str
+) -> str | None:
+    """The field that is asked for or has a usual name; None where no field could be meant."""
+    if wanted == "none":
+        return None
+    names = [name for name in fields if name not in _OURS and not name.startswith("_") and "mask" not in name]
+    found = [name for name in fields if name == wanted or (not wanted and name in usual)]
+    if len(found) != 1 and (found or wanted or set(names) - {*_FEATURES, *_LABELS}):
+        raise DataError(
+            f"{path} has the fields {listed(names) or 'none'}. Say which holds the {setting} with "
+            f"dataset.{setting}=NAME, or set dataset.{setting}=none."
+        )
+    return found[0] if found else None
+
+
+def _matrix(tensor: Any) -> np.ndarray:
+    values = (tensor.double() if tensor.is_floating_point() else tensor.long()).numpy()
+    return values.reshape(len(values), int(np.prod(values.shape[1:])))
+
+
+def _stacked(path: Path, frames: list[Any], name: str) -> np.ndarray:
+    parts = [_matrix(frame[name]) for frame in frames if name in frame]
+    if len(parts) < len(frames) or len({part.shape[1] for part in parts}) > 1:
+        raise DataError(
+            f"{path}: the field {name!r} is missing or has another width in some graphs. Mend them."
+        )
+    return np.concatenate(parts)
+
+
+def _labels(path: Path, name: str, tensor: Any, rows: int, unit: str) -> Labels:
+    if tensor.ndim == 0 or len(tensor) != rows or tensor.isinf().any():
+        raise DataError(f"{path}: {name!r} must hold one row of finite labels for each of {rows:,} {unit}s.")
+    values = _matrix(tensor).astype(np.float64)
+    names = [f"{name} {at + 1}" for at in range(values.shape[1])] if values.shape[1] > 1 else [name]
+    return Labels(names, values, lambda row: f"{path}, {unit} {row}", (), not tensor.is_floating_point())
+
+
+def _masks(path: Path, fields: Mapping[str, Any], rows: int) -> Splits | None:
+    masks = [next((fields[name] for name in names if name in fields), None) for names in _MASKS]
+    if all(mask is None for mask in masks):
+        return None
+    if any(mask is None or mask.numel() != rows for mask in masks):
+        raise DataError(
+            f"{path} needs a train_mask, val_mask and test_mask of {rows:,} values, or dataset.split=random."
+        )
+    return {part: np.flatnonzero(_matrix(mask)) for part, mask in zip(PARTS, masks, strict=True)}
+
+
+def read(files: OwnFiles) -> Graphs:
+    path = Path(files.path)
+    graphs, graph_fields = _load(path)
+    sizes = np.array([graph.num_nodes() for graph in graphs])
+    check_size(path, sizes)
+    ends = [np.stack([end.numpy() for end in graph.edges()], 1).astype(np.int64) for graph in graphs]
+    pairs = np.concatenate([each + first for each, first in zip(ends, offsets(sizes), strict=False)])
+    node_fields, task = dict(graphs[0].ndata), files.task
+    on_graphs = len(graphs) > 1 or task == "graph"
+    fields, rows = (graph_fields, len(graphs)) if on_graphs else (node_fields, int(sizes[0]))
+    candidates = {name: field for name, field in fields.items() if on_graphs or name != files.features}
+    label = None if task == "link" else _field(path, candidates, files.labels, _LABELS, "labels")
+    found: Task = "graph" if on_graphs else "node" if label else "link"
+    labels = _labels(path, label, fields[label], rows, found) if label else None
+    if not on_graphs:
+        node_fields = {name: field for name, field in node_fields.items() if name != label}
+    feature = _field(path, node_fields, files.features, _FEATURES, "features")
+    features = _stacked(path, [graph.ndata for graph in graphs], feature) if feature else None
+    frames = [graph.edata for graph in graphs if graph.num_edges()]
+    edge_features = _stacked(path, frames, "feat") if frames and "feat" in frames[0] else None
+    splits = _masks(path, fields, rows) if label and files.split != "random" else None
+    return Graphs(path, found, sizes, pairs, features, edge_features, labels, splits, field=feature or "none")

@@ -1,0 +1,64 @@
+"""What every reader of users' files returns, and the names that a saved model keeps of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pydantic
+
+from supernorm.data.dataset import Task
+from supernorm.data.own.labels import Labels
+from supernorm.data.own.text import too_large
+from supernorm.data.splits import Splits
+
+MAX_NODES = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Graphs:
+    """Graphs as the files have them.
+
+    Attributes:
+        sizes: each graph's number of nodes.
+        pairs: (E, 2) edges, their nodes numbered across all graphs. Directions, repeats and loops may occur.
+        node_features, edge_features: integers are categories, with their values in the file.
+        splits: the split that the files give, or the scaffold split.
+        nodes: the names of an edge list's nodes.
+        field: the node field of a DGL file that holds the features.
+    """
+
+    path: Path
+    task: Task
+    sizes: np.ndarray
+    pairs: np.ndarray
+    node_features: np.ndarray | None = None
+    edge_features: np.ndarray | None = None
+    labels: Labels | None = None
+    splits: Splits | None = None
+    nodes: Sequence[str] = ()
+    is_molecules: bool = False
+    field: str = ""
+
+
+class Names(pydantic.BaseModel):
+    """The user's words for what a `Dataset` numbers.
+
+    Attributes:
+        node_categories, edge_categories: for each column of categories, its values in ascending order.
+        is_molecules: whether the features are OGB's of atoms and bonds, which SMILES can supply.
+    """
+
+    labels: list[str] = []
+    classes: list[str] = []
+    nodes: list[str] = []
+    node_categories: list[list[int]] = []
+    edge_categories: list[list[int]] = []
+    is_molecules: bool = False
+    field: str = ""
+
+
+def check_size(path: Path, sizes: np.ndarray) -> None:
+    """Call it before anything is allocated per node."""
+    if np.abs(sizes).sum(dtype=np.float64) > MAX_NODES:
+        raise too_large(path, f"{MAX_NODES:,} nodes")

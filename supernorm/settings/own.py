@@ -1,0 +1,50 @@
+"""Where the user's own data lies, and how to read it. `docs/own-data.md` describes each setting."""
+
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import Field
+
+from supernorm.settings.base import Settings
+
+
+def _as_name(value: Any) -> Any:
+    """A column may be given by its number."""
+    return str(value) if type(value) is int else value
+
+
+def _as_names(value: Any) -> Any:
+    return tuple(map(_as_name, value if isinstance(value, list | tuple) else [value]))
+
+
+Column = Annotated[str, pydantic.BeforeValidator(_as_name)]
+Columns = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_names)]
+
+
+class OwnFiles(Settings):
+    """None of this is stored or is part of a run's identity: the content that it leads to is."""
+
+    format: Literal["", "molecules", "edges", "folder", "dgl"] = Field("", exclude=True)
+    path: str = Field("", exclude=True)
+    features: str = Field("", exclude=True)
+    labels: str = Field("", exclude=True)
+    smiles: Column = Field("", exclude=True)
+    label_columns: Columns = Field((), exclude=True)
+    ends: Columns = Field((), exclude=True)
+    task: Literal["auto", "graph", "node", "link"] = Field("auto", exclude=True)
+    metric: str = Field("auto", exclude=True, pattern=r"^(auto|rocauc|accuracy|mae|rmse|hits@[1-9]\d{0,5})$")
+    split: str = Field("auto", exclude=True)
+    header: bool | None = Field(None, exclude=True)
+    decimal: Literal["auto", "point", "comma"] = Field("auto", exclude=True)
+
+    @pydantic.field_validator("ends")
+    @classmethod
+    def _two_ends(cls, ends: tuple[str, ...]) -> tuple[str, ...]:
+        if ends and (len(ends) != 2 or ends[0] == ends[1]):
+            raise ValueError("should name two columns")
+        return ends
+
+    def given(self) -> dict[str, Any]:
+        """Those of these settings that are not at their default."""
+        fields = OwnFiles.model_fields
+        return {name: getattr(self, name) for name in fields if getattr(self, name) != fields[name].default}
