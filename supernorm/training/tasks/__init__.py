@@ -8,9 +8,11 @@ from supernorm.training.tasks.base import Task
 from supernorm.training.tasks.graph import GraphTask
 from supernorm.training.tasks.link import LinkTask
 from supernorm.training.tasks.node import NodeTask
+from supernorm.training.tasks.sampled import SampledNodeTask
 
 
 def build_task(spec: RunSpec, device: torch.device) -> Task:
     dataset = dataset_of(spec.dataset)
-    kinds: dict[str, type[Task]] = {"graph": GraphTask, "node": NodeTask, "link": LinkTask}
+    nodes = SampledNodeTask if spec.trainer.fanout else NodeTask
+    kinds: dict[str, type[Task]] = {"graph": GraphTask, "node": nodes, "link": LinkTask}
     return kinds[dataset.task](dataset, spec, device)
