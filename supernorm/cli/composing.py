@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,16 +12,19 @@ from typing import Any
 import hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from supernorm.data import catalog, fingerprint, load_dataset, unavailable
+from supernorm.data import catalog, fingerprint, load_dataset, own, unavailable
 from supernorm.errors import InputError, unknown
 from supernorm.runs.experiment import bundled
-from supernorm.settings import RunOptions, RunSpec, Settings, validated
+from supernorm.settings import METHODS, DatasetSettings, RunOptions, RunSpec, Settings, validated
 
 GROUPS = ("dataset", "model", "norm", "trainer", "launcher")
+_PATHS = ("results", "dataset.path", "dataset.features", "dataset.labels")
+_COLUMNS = ("dataset.smiles", "dataset.label_columns")
 
 
 def _defaults(kind: type[Settings]) -> dict[str, Any]:
@@ -94,7 +98,7 @@ def configs() -> Iterator[None]:
 
 
 def prepared_overrides(overrides: Sequence[str]) -> list[str]:
-    """Registers the datasets that the overrides name, and quotes the results path, which may hold anything."""
+    """Registers the datasets that the overrides name, and quotes paths and columns' names, which may hold anything."""
     prepared = []
     for override in overrides:
         key, equals, value = override.partition("=")
@@ -105,10 +109,20 @@ def prepared_overrides(overrides: Sequence[str]) -> list[str]:
                 parsed = OverridesParser.create().parse_override(override)
             for name in parsed.sweep_string_iterator() if parsed.is_choice_sweep() else [value]:
                 _offer_dataset(name)
-        elif key == "results" and value[:1] not in ("'", '"', ""):
-            override = "results='{}'".format(value.replace("'", r"\'"))
+        elif (key in _PATHS or (key in _COLUMNS and value[:1] != "[")) and value[:1] not in ("'", '"', ""):
+            override = f"{key}={QuotedString(value, Quote.single).with_quotes()}"
         prepared.append(override)
     return prepared
+
+
+def parted(overrides: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The prepared overrides that have one value, and those that sweep over several."""
+    prepared = prepared_overrides(overrides)
+    with explained():
+        swept = [
+            text for text in prepared if OverridesParser.create().parse_override(text).is_sweep_override()
+        ]
+    return [text for text in prepared if text not in swept], swept
 
 
 def compose(overrides: Sequence[str]) -> DictConfig:
@@ -122,14 +136,59 @@ def typed(config: DictConfig) -> tuple[RunSpec, RunOptions]:
     options = validated(RunOptions, {name: values.pop(name, None) for name in RunOptions.model_fields})
     options = options.model_copy(update={"results": str(Path(options.results).expanduser().absolute())})
     spec = validated(RunSpec, values)
+    if spec.dataset.format:
+        spec = spec.model_copy(update={"dataset": _resolved(spec.dataset)})
     catalog.require_trainable(spec.dataset.name)
+    if spec.trainer.fanout and (
+        catalog.facts(spec.dataset.name).task != "node" or spec.model.name in METHODS
+    ):
+        raise InputError(
+            "trainer.fanout samples for node tasks, and not for the appendix methods. Leave it out."
+        )
     return spec, options
+
+
+def _resolved(settings: DatasetSettings) -> DatasetSettings:
+    """The user's own data is known by its task, metric and content."""
+    paths = ("path", "features", "labels")
+    settings = settings.model_copy(
+        update={name: os.path.expanduser(getattr(settings, name)) for name in paths}
+    )
+    dataset, _, content = own.load(settings)
+    return settings.model_copy(update={"name": dataset.name, "content": content})
+
+
+def protocol_choice(fixed: Sequence[str], swept: Sequence[str] = ()) -> list[str]:
+    """For the user's own data, the override that brings the training settings of its task."""
+    for key, _, values in (override.partition("=") for override in swept):
+        if key == "dataset.task" or (
+            key == "dataset" and set(re.findall(r"[\w-]+", values)) & set(own.FORMATS)
+        ):
+            raise InputError(
+                f"A sweep over {key} cannot include your own data. Give that a command of its own."
+            )
+    if not any(f"dataset={name}" in fixed for name in own.FORMATS) or any(
+        w.startswith("protocol=") for w in fixed
+    ):
+        return []
+    first = [
+        override.partition(",")[0]
+        for override in swept
+        if override.startswith("dataset.") and "(" not in override
+    ]
+    dataset, names, _ = own.load(typed(compose([*fixed, *first]))[0].dataset)
+    return [f"protocol={'molecules' if names.is_molecules else f'{dataset.task}s'}"]
 
 
 def with_content(spec: RunSpec) -> RunSpec:
     """Data whose sizes the catalog cannot check is known by its fingerprint instead."""
     dataset = spec.dataset
-    if catalog.facts(dataset.name).graphs is not None or dataset.generated or unavailable(dataset.name):
+    if (
+        dataset.format
+        or catalog.facts(dataset.name).graphs is not None
+        or dataset.generated
+        or unavailable(dataset.name)
+    ):
         return spec
     content = fingerprint(load_dataset(dataset.name, limit=dataset.limit))
     return spec.model_copy(update={"dataset": dataset.model_copy(update={"content": content})})
@@ -155,6 +214,10 @@ class Composer:
         self._composed: dict[tuple[str, ...], DictConfig] = {}
 
     def __call__(self, dataset: str, model: str, norm: str, settings: dict[str, Any]) -> RunSpec:
+        if dataset in own.FORMATS:
+            raise InputError(
+                f"An experiment cannot use dataset={dataset}. Run `supernorm compare` on your own data."
+            )
         # Composing is slow, so a group's file that only gives a name is applied by hand.
         chosen = {"model": model, "norm": norm}
         names = {f"{group}.name": name for group, name in chosen.items() if _only_names(group, name)}

@@ -32,6 +32,22 @@ def _add_results(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--results", default="results/local", metavar="DIR", help="default: %(default)s")
 
 
+def _truth(text: str) -> bool:
+    if text.lower() not in ("true", "false", "yes", "no"):
+        raise argparse.ArgumentTypeError(f"expected true or false, got {text!r}")
+    return text.lower() in ("true", "yes")
+
+
+def _add_table(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument("path", metavar="FILE", help=text)
+    parser.add_argument(
+        "--ends", nargs=2, default=(), metavar="COLUMN", help="the columns of an edge's two nodes"
+    )
+    parser.add_argument(
+        "--header", type=_truth, metavar="true|false", help="whether the first row names the columns"
+    )
+
+
 def _add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seeds", type=_positive, metavar="N", help="only the first N seeds")
     parser.add_argument("--only", default="", metavar="FILTER", help='such as "dataset=zinc layers=4,16"')
@@ -71,6 +87,29 @@ def _parser() -> argparse.ArgumentParser:
     )
     train.add_argument("-m", "--multirun", action="store_true", help="sweep over values such as seed=0,1,2")
     train.add_argument("--show", action="store_true", help="print every setting instead of training")
+    train.add_argument("--save", default="", metavar="FILE", help="write the best model there, for `predict`")
+
+    compare = command("compare", "set SuperNorm against other norms on one dataset, such as your own")
+    compare.add_argument(
+        "settings", nargs="*", metavar="KEY=VALUE", help="dataset=molecules dataset.path=my.csv ..."
+    )
+    compare.add_argument("--norms", default="none,batchnorm", help="besides supernorm; default: %(default)s")
+    compare.add_argument("--seeds", type=_positive, default=5, metavar="N", help="default: %(default)s")
+    compare.add_argument("--jobs", type=_positive, default=1, metavar="N", help="runs at a time")
+    compare.add_argument("--budget", type=_seconds, metavar="TIME", help="stop cleanly after 30m, 2h, ...")
+    compare.add_argument("--launcher", default="", help="basic, joblib, slurm or submitit-local")
+    _add_results(compare)
+
+    predict = command("predict", "apply a saved model, and write one CSV row per input row")
+    predict.add_argument("model", metavar="MODEL", help="a file from `supernorm train --save`")
+    _add_table(predict, "a table of molecules, nodes or node pairs; a TU or OGB folder; a DGL file")
+    predict.add_argument("--smiles", default="", metavar="COLUMN", help="the column of SMILES")
+    predict.add_argument("--output", metavar="FILE", help="default: standard output")
+
+    factors = command("factors", "print the subgraph factors of an edge list as CSV")
+    _add_table(factors, "an edge list")
+    factors.add_argument("--p", type=float, default=0.01, help="the base of the hash; default: %(default)s")
+    factors.add_argument("--formula", default="released", help="released or paper; default: %(default)s")
 
     reproduce = command("reproduce", "run what a table or figure lacks, then write it")
     reproduce.add_argument(
@@ -113,7 +152,9 @@ def _parse(words: Sequence[str] | None) -> argparse.Namespace:
         if not arguments.experiments:
             parser.error("reproduce needs an experiment's name, such as table2")
     if strays := [
-        word for word in rest if word.startswith("-") or arguments.command not in ("train", "reproduce")
+        word
+        for word in rest
+        if word.startswith("-") or arguments.command not in ("train", "compare", "reproduce")
     ]:
         parser.error(f"unrecognized arguments: {' '.join(strays)}")
     if rest:

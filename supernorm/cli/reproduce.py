@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from supernorm.cli import composing, launching
+from supernorm.cli import composing, sweeping
 from supernorm.cli.planning import plans_for, selected_jobs
 from supernorm.data import load_dataset, unavailable
 from supernorm.errors import DataError, DataUnavailableError, InputError, unknown
@@ -21,7 +21,7 @@ from supernorm.runs.plan import Plan
 from supernorm.runs.records import Measurement
 from supernorm.runs.store import Store
 from supernorm.runs.summary import duration
-from supernorm.runs.sweep import Sweep, failure_counts, threads_per_job
+from supernorm.runs.sweep import threads_per_job
 from supernorm.settings import RunOptions
 
 log = logging.getLogger(__name__)
@@ -93,29 +93,6 @@ def _note_absences(reasons: dict[str, str], store: Store) -> None:
             store.measurements.add(record, note.label)
 
 
-def _sweep(left: list[Job], store: Store, options: RunOptions, arguments: argparse.Namespace) -> list[str]:
-    """Does the jobs and returns the failures. Measurements go first and alone, since some are timings."""
-    deadline = arguments.started + arguments.budget if arguments.budget else None
-    launcher = arguments.launcher or ("joblib" if arguments.jobs > 1 else "basic")
-    hydra_settings = [setting for setting in arguments.settings if setting.lstrip("+~").startswith("hydra.")]
-    failures = []
-    for kind, workers in ((Probe, 1), (Run, arguments.jobs)):
-        jobs: list[Job] = [job for job in left if isinstance(job, kind)]
-        sweep, errors = Sweep(jobs, options, deadline=deadline, old_failures=failure_counts(jobs, store)), {}
-        try:
-            if jobs and not sweep.should_stop():
-                errors = launching.launch(sweep, launcher, workers, hydra_settings)
-        except launching.LostWorkerError as error:
-            failures.append(str(error))
-        store.refresh()
-        failures += [
-            f"{job.label}: {why}"
-            for job in jobs
-            if (why := errors.get(job.identity) or sweep.failure(job, store))
-        ]
-    return failures
-
-
 def _write(plans: Sequence[Plan], store: Store) -> None:
     for plan in plans:
         written = write_outputs(Results(plan, store))
@@ -142,10 +119,6 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.dry:
             return 0
         _note_absences(reasons, store)
-        failures += _sweep(left, store, options, arguments)
+        failures += sweeping.sweep(left, store, options, arguments)
     _write(plans, store)
-    if undone := sum(job.result(store) is None for job in left):
-        print(f"{undone} left to do. The same command goes on from here.")
-    if failures:
-        print(f"{len(failures)} failed; a failed run's record holds its traceback:", *failures, sep="\n  ")
-    return int(bool(failures))
+    return sweeping.conclude(left, store, failures)

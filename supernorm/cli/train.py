@@ -2,10 +2,10 @@
 
 import argparse
 import logging
+from pathlib import Path
 from typing import NamedTuple
 
 import yaml
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig
 
 from supernorm.cli import composing, launching
@@ -13,9 +13,11 @@ from supernorm.cli.console import show_messages
 from supernorm.errors import InputError, SuperNormError
 from supernorm.runs.jobs import Run
 from supernorm.runs.monitors import check_logger
+from supernorm.runs.records import RunRecord
 from supernorm.runs.store import Store
 from supernorm.runs.summary import describe
 from supernorm.runs.sweep import Sweep, failure_counts, work
+from supernorm.storage import write_atomically
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +28,21 @@ class Outcome(NamedTuple):
     failed: bool
 
 
-def _train(config: DictConfig, slot: int = 0, sharing: int = 1, quiet: bool = False) -> Outcome:
+def _hand_over(record: RunRecord, store: Store, save: str) -> None:
+    if not record.model:
+        raise InputError("The run diverged in its first epoch, so there is no model. Try a lower trainer.lr.")
+    if save:
+        write_atomically(Path(save).absolute(), store.model_path(record).read_bytes())
+    log.info("The best model is in %s", save or store.model_path(record))
+
+
+def _train(
+    config: DictConfig, slot: int = 0, sharing: int = 1, quiet: bool = False, save: str = ""
+) -> Outcome:
     spec, options = composing.typed(config)
     check_logger(options)
+    if save:
+        options = options.model_copy(update={"keep": sorted({*options.keep, "model"})})
     store, run = Store(options.results, quiet), Run(composing.with_content(spec), tuple(options.keep))
     sweep = Sweep([run], options, sharing, old_failures=failure_counts([run], store))
     if run.result(store) is not None:
@@ -36,6 +50,8 @@ def _train(config: DictConfig, slot: int = 0, sharing: int = 1, quiet: bool = Fa
     else:
         work(sweep, slot, store)
     if (record := run.result(store)) is not None:
+        if "model" in options.keep:
+            _hand_over(record, store, save)
         return Outcome(run.label, describe(record), False)
     return Outcome(run.label, f"{sweep.failure(run, store)} (the traceback is in its record)", True)
 
@@ -51,20 +67,23 @@ def _job(config: DictConfig) -> Outcome:
 
 def run(arguments: argparse.Namespace) -> int:
     with composing.configs():
-        overrides = composing.prepared_overrides(arguments.settings)
-        with composing.explained():
-            parsed = OverridesParser.create().parse_overrides(overrides)
-        fixed = [
-            text for text, override in zip(overrides, parsed, strict=True) if not override.is_sweep_override()
-        ]
-        if len(fixed) < len(overrides) and not arguments.multirun:
+        fixed, swept = composing.parted(arguments.settings)
+        if swept and not arguments.multirun:
             raise InputError("Several values for one setting make a sweep. Add -m.")
+        if arguments.save and arguments.multirun:
+            raise InputError(
+                "--save takes one run's model. In a sweep, keep=[model] saves each among the results."
+            )
+        protocol = composing.protocol_choice(fixed, swept)
+        fixed, overrides = [*fixed, *protocol], [*arguments.settings, *protocol]
         if arguments.show:
             spec, options = composing.typed(composing.compose(fixed))
-            print(yaml.safe_dump(spec.model_dump() | options.model_dump(), sort_keys=False), end="")
+            values = spec.model_dump() | options.model_dump()
+            values["dataset"] |= spec.dataset.given()
+            print(yaml.safe_dump(values, sort_keys=False), end="")
             return 0
         if not arguments.multirun:
-            outcomes = [_train(composing.compose(overrides))]
+            outcomes = [_train(composing.compose(overrides), save=arguments.save)]
         else:
             results = str(composing.compose(fixed).results)
             Store(results)  # reports damaged records once, for all jobs

@@ -20,7 +20,7 @@ from supernorm.runs.records import RunRecord
 from supernorm.runs.store import Store
 from supernorm.settings import METHODS, RunOptions, RunSpec
 from supernorm.storage import explained
-from supernorm.training import checkpoint, inspection
+from supernorm.training import checkpoint, inspection, saved
 from supernorm.training.loop import Trainer
 from supernorm.training.tasks import build_task
 
@@ -77,6 +77,8 @@ def execute(
 
 def _trainer(spec: RunSpec, options: RunOptions, store: Store, device: torch.device) -> Trainer:
     splits = ("valid", "train", "test") if "curves" in options.keep else ("valid",)
+    if "model" in options.keep:
+        saved.check_savable(spec)
     if spec.model.name not in METHODS:
         return Trainer(build_task(spec, device), options.backend, splits)
     from supernorm.methods import build_trainer  # with dependencies that no other run needs
@@ -128,6 +130,9 @@ def _extras(trainer: Trainer, options: RunOptions, store: Store) -> dict[str, An
     fields: dict[str, Any] = {"kept": sorted({*options.keep, "distances", "weights"})}
     if trainer.state.history.best_epoch is None:
         return fields
+    if "model" in options.keep:
+        spec, content = trainer.task.spec, saved.serialised(trainer.task, trainer.network)
+        fields["model"] = store.add_model(identity(spec), label(spec), content)
     fields["weights"] = {
         name: _rounded(means) for name, means in inspection.layer_weights(trainer.network).items()
     }

@@ -42,6 +42,7 @@ class RunRecord(Record):
     distances: dict[str, float | None] = {}
     weights: dict[str, list[float | None]] = {}
     embeddings: str = ""
+    model: str = ""
     error: str = ""
     traceback: str = ""
     curves: dict[str, list[float | None]] = {}

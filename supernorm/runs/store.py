@@ -102,6 +102,7 @@ class Store:
         """The earliest finished or diverged run that has what is needed."""
         for record in self.runs[identity]:
             lost = "embeddings" in keep and record.embeddings and not self._embeddings_path(record).is_file()
+            lost = lost or ("model" in keep and record.model and not self.model_path(record).is_file())
             if record.status != "failed" and set(keep) <= set(record.kept) and not lost:
                 return record
         return None
@@ -111,6 +112,15 @@ class Store:
 
     def checkpoint_path(self, identity: str, keep: Iterable[str]) -> Path:
         return self.root / "checkpoints" / f"{identity}{'-curves' * ('curves' in keep)}.safetensors"
+
+    def add_model(self, identity: str, label: str, content: bytes) -> str:
+        """Returns the file's name."""
+        name = f"{label}.{identity}.{uuid.uuid4().hex[:8]}.safetensors"
+        write_atomically(self.root / "models" / name, content)
+        return name
+
+    def model_path(self, record: RunRecord) -> Path:
+        return self.root / "models" / Path(record.model).name
 
     def add_embeddings(self, identity: str, embeddings: np.ndarray, classes: np.ndarray) -> str:
         """Stores them as float16 with a common scale, and returns the file's name."""

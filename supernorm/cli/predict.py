@@ -1,0 +1,21 @@
+"""`supernorm predict`: applies a saved model to a file."""
+
+import argparse
+from pathlib import Path
+
+from supernorm.cli.rows import write_rows
+from supernorm.errors import InputError
+from supernorm.settings import OwnFiles, validated
+from supernorm.training.prediction import predictions
+from supernorm.training.saved import load_model
+
+
+def run(arguments: argparse.Namespace) -> int:
+    files = validated(
+        OwnFiles, {name: getattr(arguments, name) for name in ("path", "smiles", "ends", "header")}
+    )
+    inputs = [Path(path).resolve() for path in (arguments.model, files.path)]
+    if arguments.output and Path(arguments.output).resolve() in inputs:
+        raise InputError(f"--output {arguments.output} would overwrite an input. Choose another file.")
+    write_rows(predictions(load_model(Path(arguments.model)), files), arguments.output)
+    return 0

@@ -1,0 +1,42 @@
+"""The figure of `supernorm compare`: each norm's scores, and SuperNorm's difference to it."""
+
+import warnings
+
+from supernorm.reporting.comparison import Arm, answer
+from supernorm.reporting.figures.bands import metric_label
+from supernorm.reporting.figures.saving import files
+from supernorm.reporting.figures.sheet import Sheet
+from supernorm.reporting.figures.styles import GREY, style
+from supernorm.runs.plan import Plan
+from supernorm.settings import lower_is_better
+
+
+def comparison_figure(plan: Plan, compared: list[Arm]) -> dict[str, bytes | str]:
+    metric = compared[0].cell.metric
+    sheet = Sheet(1, 2, (4.2, 1.3 + 0.4 * len(compared)))
+    scores = sheet.panel("Test score", metric_label(metric))
+    side = "Left" if lower_is_better(metric) else "Right"
+    gaps = sheet.panel("SuperNorm minus each norm", f"{side} of zero, SuperNorm is better")
+    gaps.axes.axvline(0, color=GREY, linestyle="--", linewidth=0.9)
+    for y, arm in enumerate(compared):
+        look = style(plan, arm.cell.key)
+        scores.axes.scatter(arm.scores, [y + 0.22] * len(arm.scores), s=10, color=look.color, alpha=0.6, lw=0)
+        for score in arm.scores:
+            scores.record(arm.title, "test of one seed", None, score)
+        gap, gap_margin, _ = arm.difference or (None, None, None)
+        for panel, name, mean, margin in (
+            (scores, "test", arm.mean, arm.margin),
+            (gaps, "difference", gap, gap_margin),
+        ):
+            if mean is not None:
+                panel.axes.errorbar(mean, y, xerr=margin, color=look.color, marker=look.marker, capsize=4)
+                panel.record(arm.title, name, None, mean, None, len(arm.scores))
+            if margin is not None:
+                panel.record(arm.title, f"{name}, half of the 95% interval", None, margin)
+    for panel in (scores, gaps):
+        panel.axes.set_yticks(range(len(compared)), [arm.title for arm in compared])
+        panel.axes.set_ylim(len(compared) - 0.4, -0.6)
+    sheet.note(f"Bars are 95% intervals, and small dots single seeds. {answer(compared)}")
+    with warnings.catch_warnings():  # the title holds a file's name, in any script
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        return files(sheet, plan)

@@ -1,0 +1,105 @@
+"""Applies a saved model to a user's file: one row for each of its molecules, graphs, nodes or pairs."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.special
+import torch
+
+from supernorm.data.batching import PackedGraphs
+from supernorm.data.own import dgl_files, edge_lists, folders, molecules
+from supernorm.data.own.assembly import packed
+from supernorm.data.own.graphs import Graphs
+from supernorm.data.prepared import fields_of
+from supernorm.errors import DataError, InputError
+from supernorm.settings import OwnFiles
+from supernorm.training.saved import SavedModel
+from supernorm.training.tasks.base import in_batches
+
+Columns = list[tuple[str, list[Any]]]
+
+
+def _graphs(model: SavedModel, files: OwnFiles) -> tuple[Graphs, Columns]:
+    if Path(files.path).is_dir():
+        graphs = folders.read(files.model_copy(update={"split": "random"}))
+    elif dgl_files.is_dgl_file(Path(files.path)):
+        fields = {"task": "graph", "labels": "none", "features": model.names.field}
+        graphs = dgl_files.read(files.model_copy(update=fields))
+    elif model.names.is_molecules:
+        table, column = molecules.smiles_table(files)
+        return molecules.molecules_of(table, column), [("smiles", table.column(column))]
+    else:
+        raise InputError(
+            f"The model was not trained on molecules, and {files.path} is no TU or OGB folder or dgl.save_graphs "
+            "file. Give graphs in the form that it was trained on."
+        )
+    return graphs, [("graph", list(range(len(graphs.sizes))))]
+
+
+def _graph_outputs(model: SavedModel, graphs: Graphs) -> torch.Tensor:
+    names, spec = model.names, model.spec
+    if not spec.model.edge_features:
+        names = names.model_copy(update={"edge_categories": []})
+    if (model.sizes.node_vocabulary and not names.node_categories) or (
+        spec.model.edge_features and not names.edge_categories
+    ):
+        raise InputError(
+            f"A model of {spec.dataset.name} does not know its categories' values in other files. "
+            "Train with dataset=folder or dataset=dgl."
+        )
+    dataset = packed(graphs, names, model.facts, labels=None, splits={})
+    width = 0 if dataset.node_features is None else dataset.node_features.shape[1]
+    if model.sizes.features and width != model.sizes.features:
+        raise DataError(
+            f"{graphs.path} has {width} node features. Give it the model's {model.sizes.features}."
+        )
+    batches = PackedGraphs(dataset, *fields_of(dataset, spec), torch.device("cpu"))
+    rows = in_batches(np.arange(dataset.num_graphs), spec.trainer.batch_size)
+    return torch.cat([model.network(*batches.batch(each)) for each in rows])
+
+
+def _nodes(model: SavedModel, files: OwnFiles) -> tuple[torch.Tensor, Columns]:
+    """Each row's one or two nodes in the model's graph."""
+    numbering = {name: number for number, name in enumerate(model.names.nodes)}
+    if model.facts.task == "link":
+        names, index, table = edge_lists.edge_table(files, numbering.__contains__)
+    else:
+        names, index, table, _ = edge_lists.node_table(files.path, numbering.__contains__, files.header)
+        index = index[:, None]
+    nodes = np.array([numbering.get(name, -1) for name in names])[index]
+    if (nodes < 0).any():
+        row, column = np.argwhere(nodes < 0)[0]
+        raise DataError(
+            f"{table.place(row)}: {names[index[row, column]][:60]!r} is not a node of the graph that the model "
+            "was trained on. Train again on a graph that has it; it needs no label."
+        )
+    titles = ("source", "target") if model.facts.task == "link" else ("node",)
+    return torch.from_numpy(nodes), [
+        (title, [names[at] for at in index[:, end]]) for end, title in enumerate(titles)
+    ]
+
+
+def _columns(model: SavedModel, outputs: np.ndarray) -> Columns:
+    metric, names = model.facts.metric, model.names
+    if model.facts.task == "link":
+        return [("score", list(outputs[:, 0]))]  # a logit: probabilities would tie at 1
+    if metric == "accuracy":
+        chosen, chances = [names.classes[at] for at in outputs.argmax(1)], scipy.special.softmax(outputs, 1)
+        return [(names.labels[0], chosen), ("probability", list(chances.max(1)))]
+    values = scipy.special.expit(outputs) if metric == "rocauc" else outputs
+    return [(name, list(column)) for name, column in zip(names.labels, values.T, strict=True)]
+
+
+@torch.no_grad()
+def predictions(model: SavedModel, files: OwnFiles) -> list[list[Any]]:
+    """A header, then a row for each input row, in order."""
+    if model.graph is None:
+        graphs, keys = _graphs(model, files)
+        outputs = _graph_outputs(model, graphs)
+    else:
+        nodes, keys = _nodes(model, files)
+        hidden = model.network.embed(*model.graph.whole())
+        outputs = torch.cat([model.network.head(hidden[rows].prod(1)) for rows in nodes.split(1 << 16)])
+    titles, columns = zip(*keys, *_columns(model, outputs.numpy()), strict=True)
+    return [list(titles), *map(list, zip(*columns, strict=True))]

@@ -1,0 +1,163 @@
+"""A trained model as one safetensors file, with a versioned JSON description in its header.
+
+Tensors are named `network/...`. A node or link model also holds the graph that it was trained on: `graph/...`
+are the `Dataset`'s arrays, `node/...` and `edge/...` its fields, and `names/nodes` is a JSON list in UTF-8.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pydantic
+import safetensors
+import safetensors.numpy
+import torch
+
+from supernorm.data import catalog, own
+from supernorm.data.arrays import from_arrays, to_arrays
+from supernorm.data.batching import PackedGraphs
+from supernorm.data.cache import Arrays
+from supernorm.data.own.assembly import molecule_names
+from supernorm.data.own.graphs import Names
+from supernorm.data.prepared import fields_of
+from supernorm.errors import InputError, StorageError
+from supernorm.nn.networks import GraphNetwork, Network, NodeNetwork, Sizes
+from supernorm.settings import METHODS, RunSpec
+from supernorm.training.tasks.base import Task
+
+FORMAT = 1
+
+
+class Description(pydantic.BaseModel):
+    format: int = FORMAT
+    config: RunSpec
+    sizes: Sizes
+    names: Names
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """`network` is on the CPU and in evaluation mode. `graph` is None for a graph task."""
+
+    spec: RunSpec
+    sizes: Sizes
+    names: Names
+    network: Network
+    graph: PackedGraphs | None
+
+    @property
+    def facts(self) -> catalog.Facts:
+        return catalog.facts(self.spec.dataset.name)
+
+
+def check_savable(spec: RunSpec) -> None:
+    """Fails before training where a model could not be applied after it."""
+    on_graphs, obstacle = catalog.facts(spec.dataset.name).task == "graph", ""
+    if spec.model.name in METHODS or (on_graphs and spec.model.name == "gsn"):
+        obstacle = f"model={spec.model.name}"
+    elif on_graphs and spec.norm.name == "supernorm" and spec.factor.source in ("constant", "shuffled"):
+        obstacle = f"factor.source={spec.factor.source}"
+    elif not on_graphs and spec.dataset.limit:
+        obstacle = "dataset.limit on a node or link task"
+    if obstacle:
+        raise InputError(
+            f"A run with {obstacle} cannot be applied to other input, so it saves no model. Change that."
+        )
+
+
+def _names(task: Task) -> Names:
+    dataset = task.dataset
+    if task.spec.dataset.format:
+        return own.load(task.spec.dataset).names
+    numbers = [str(number) for number in range(dataset.outputs)]
+    labels = [f"label {number + 1}" for number in range(dataset.outputs)]
+    names = {"labels": ["label"], "classes": numbers} if dataset.metric == "accuracy" else {"labels": labels}
+    if catalog.facts(dataset.name).node_vocabulary == catalog.ATOM_VOCABULARY:
+        return molecule_names(**names)
+    return Names.model_validate(names)
+
+
+def _checksum(arrays: Arrays, description: str) -> str:
+    digest = hashlib.sha256(description.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def _json_bytes(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode(), np.uint8)
+
+
+def serialised(task: Task, network: Network) -> bytes:
+    names = _names(task)
+    groups = {"network": {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}}
+    if task.dataset.task != "graph":
+        groups["graph"] = graph = to_arrays(replace(task.dataset, labels=None, splits={}))
+        graph["description"] = _json_bytes(graph["description"].item())
+        groups["node"], groups["edge"] = fields_of(task.dataset, task.spec)
+        groups["names"] = {"nodes": _json_bytes(json.dumps(names.nodes))}
+    arrays = {
+        f"{group}/{name}": np.require(array, requirements="C")
+        for group, members in groups.items()
+        for name, array in members.items()
+    }
+    description = Description(
+        config=task.spec, sizes=task.sizes, names=names.model_copy(update={"nodes": []})
+    )
+    text = description.model_dump_json()
+    return safetensors.numpy.save(arrays, {"supernorm": text, "sha256": _checksum(arrays, text)})
+
+
+def _network(description: Description, weights: Arrays) -> Network:
+    spec, task = description.config, catalog.facts(description.config.dataset.name).task
+
+    def build() -> Network:
+        if task == "graph":
+            return GraphNetwork(spec.model, spec.norm, description.sizes)
+        return NodeNetwork(spec.model, spec.norm, description.sizes, links=task == "link")
+
+    if max(spec.model.layers, 1) > len(weights) or spec.model.width > max(w.size for w in weights.values()):
+        raise ValueError("its sizes do not fit its weights")
+    network = build()
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+    return network.eval()
+
+
+def _load(path: Path) -> SavedModel:
+    with safetensors.safe_open(path, "np") as file:
+        header, keys = file.metadata(), file.keys()
+        if json.loads(header["supernorm"])["format"] > FORMAT:
+            raise StorageError(f"The model {path} is from a newer supernorm. Upgrade to use it.")
+        arrays = {key: np.array(file.get_tensor(key)) for key in keys}
+    if header["sha256"] != _checksum(arrays, header["supernorm"]):
+        raise ValueError("wrong checksum")
+    description = Description.model_validate_json(header["supernorm"])
+    groups: dict[str, Arrays] = {"node": {}, "edge": {}}
+    for key, array in arrays.items():
+        group, name = key.split("/")
+        groups.setdefault(group, {})[name] = array
+    names, graph = description.names, None
+    if "graph" in groups:
+        text = np.array(groups["graph"]["description"].tobytes().decode())
+        dataset = from_arrays(groups["graph"] | {"description": text})
+        graph = PackedGraphs(dataset, groups["node"], groups["edge"], torch.device("cpu"))
+        nodes = json.loads(groups["names"]["nodes"].tobytes()) or list(
+            map(str, range(description.sizes.nodes))
+        )
+        names = names.model_copy(update={"nodes": nodes})
+    return SavedModel(
+        description.config, description.sizes, names, _network(description, groups["network"]), graph
+    )
+
+
+def load_model(path: Path) -> SavedModel:
+    remedy = "Give a file that `supernorm train --save FILE` wrote."
+    if not path.is_file():
+        raise InputError(f"There is no model at {path}. {remedy}")
+    try:
+        return _load(path)
+    except (safetensors.SafetensorError, OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise StorageError(f"{path} is damaged or is not a supernorm model ({cause}). {remedy}") from error
