@@ -50,6 +50,8 @@ def test_saved_forms_read_as_the_clean_file(saved, form):
         "5,1000000000000\n1e12,70\n70.0,5\n",
         "ann lee,bob\nbob,cy\ncy,ann lee\n",
         "My graph\nWeight;Target;Source\n0,5;b;a\n1;c;b\n2;a;c\n",
+        "0, 1, 0.5\n1, 2, 0.5\n2, 0, 1.5\n",
+        "ann lee,bob\nbob,cy\ncy,ann\xa0lee\n",
         "0 1 0,5\n1 2 0,5\n2 0 1,5\n",
     ],
 )
@@ -65,6 +67,8 @@ def test_any_ids_give_the_same_edges(saved, content):
         ("person,friend\na,b\nb,c\n", "line 1.*header or a row"),
         ("a,b\n#tag,b\nb,c\n", "line 2.*comment or a row"),
         ('a,b\n"b,c\nc,d\n', "line 2.*quote"),
+        ("source,target\n-,-\n1,2\n2,3\n", "line 2.*not a node"),
+        ("target\nAnn Lee\nBob Lee\n", "two nodes a line"),
         ("", "no rows"),
         (b"\x1f\x8b\x08 cut", "damaged gzip"),
     ],

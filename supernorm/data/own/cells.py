@@ -11,7 +11,7 @@ _WHOLE = re.compile(r"[+-]?\d+(?:[.,]\d*)?(?:[eE][+-]?\d{1,2})?")
 
 def _grammar(mark: str, group: str) -> re.Pattern[str]:
     whole = rf"(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d+)"
-    return re.compile(rf"[+-]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?")
+    return re.compile(rf"[+-]?(?:{whole}(?:[{mark}]\d+|\.)?|[{mark}]\d+)(?:[eE][+-]?\d+)?")
 
 
 _STYLES = {"point": (_grammar(".", ",'"), ","), "comma": (_grammar(",", ".'"), ".")}
@@ -24,6 +24,11 @@ def plain(name: str) -> str:
 
 def is_missing(text: str) -> bool:
     return text.lower() in _MISSING
+
+
+def is_placeholder(text: str) -> bool:
+    """What stands for no value in a column of numbers: NaN, a dash, a unit in brackets, #REF!."""
+    return is_missing(text) or not plain(text) or text.startswith(("#", "(", "["))
 
 
 def number(text: str, decimal: str) -> float | None:

@@ -38,7 +38,10 @@ def edge_table(files: OwnFiles, is_node: IsNode = lambda _: False) -> tuple[list
     """The nodes' names, each row's two nodes, and the table."""
     asked = tuple(cells.plain(name) for name in files.ends if not name.isdigit())
     known = [asked, *_ENDS] if asked else _ENDS
-    hints = Hints(lambda names: any(set(ends) <= set(names) for ends in known), is_node)
+    hints = Hints(
+        lambda names: any(set(ends) <= set(names) or names in ([ends[0]], [ends[1]]) for ends in known),
+        is_node,
+    )
     table = read_table(files.path, hints, files.header)
     named = [
         found for first, second in _ENDS if len(found := table.called([first]) + table.called([second])) == 2
@@ -108,6 +111,9 @@ def _features(table: Table, key: int, rows: np.ndarray, nodes: list[str], taken:
         if at not in (key, split_column(table)) and name not in taken
     ]
     columns = [at for at in free if table.numeric_share(at) > 0]
+    columns.sort(
+        key=lambda at: (len(table.names[at]), table.names[at].casefold())
+    )  # their order leaves no trace
     if not columns:
         raise DataError(
             f"{table.path} has no columns of numbers to serve as features. Add some, or leave it out."

@@ -21,8 +21,8 @@ def _found(stem: Path) -> Path | None:
     return next((path for path in (stem, stem.with_name(f"{stem.name}.gz")) if path.is_file()), None)
 
 
-def _table(path: Path, rows: int | None = None, width: int | None = None) -> Table:
-    table = read_table(_found(path) or path, positional=True)
+def _table(path: Path, rows: int | None = None, width: int | None = None, gaps: bool = False) -> Table:
+    table = read_table(_found(path) or path, header=False, positional=gaps)
     for found, expected, what in ((len(table), rows, "rows"), (len(table.names), width, "columns")):
         if expected not in (None, found):
             raise DataError(
@@ -52,7 +52,7 @@ def _within(table: Table, low: int, high: np.ndarray | int) -> np.ndarray:
 
 
 def _labels(path: Path, rows: int, countable: bool = True) -> Labels:
-    table = _table(path, rows)
+    table = _table(path, rows, gaps=True)
     names = [f"label {name}" for name in table.names] if len(table.names) > 1 else ["label"]
     return Labels(names, table.numbers(range(len(names)), missing=True), table.place, (), countable)
 

@@ -43,7 +43,7 @@ def separator_of(lines: Sequence[str]) -> str:
     numeric = [line for line in lines if len(words := line.split()) > 1 and all(map(cells.is_number, words))]
     if 2 * len(numeric) > len(lines) and any(" " in line.strip() for line in numeric):
         return SPACES  # even beside decimal commas, or tabs on some lines
-    counts = {}
+    counts: dict[str, int] = {}
     for separator in ("\t", ";", ",", "|", SPACES):
         rows = [row for line in lines if len(row := split(line, separator)) > 1]
         if 2 * len(rows) >= len(lines) and not (counts and separator == SPACES):

@@ -80,7 +80,10 @@ def _encoded(path: Path, rows: Iterator[Row], width: int) -> tuple[np.ndarray, l
             )
         codes.extend([numbering.setdefault(cell, len(numbering)) for cell in row[:width]])
         lines.append(number)
-    texts = [text if text.isascii() else unicodedata.normalize("NFC", text) for text in numbering]
+    texts = [
+        text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+        for text in numbering
+    ]
     return np.array(codes, np.int32).reshape(-1, width), texts, np.array(lines)
 
 
@@ -116,6 +119,12 @@ def read_table(
     records = _records(Text(path), skipped)
     first = list(itertools.islice(records, _SAMPLE))
     separator = layout.separator_of([line for _, line in first]) if first else ""
+    if (
+        separator == layout.SPACES
+        and len(words := first[0][1].split()) == 1
+        and hints.is_header([cells.plain(words[0])])
+    ):
+        separator = ""  # one column, whose values hold spaces
     rows: Iterator[Row] = (
         (at, layout.split(line, separator)) for at, line in itertools.chain(first, records)
     )

@@ -121,7 +121,7 @@ class Table:
         wholes = [cells.whole_id(text) for text in texts]
         odd = np.array([whole is None for whole in wholes])
         mostly_numbers = odd[index].mean() < 0.5
-        gaps = [not text or (mostly_numbers and (cells.is_missing(text) or text[0] == "#")) for text in texts]
+        gaps = [not text or (mostly_numbers and cells.is_placeholder(text)) for text in texts]
         if any(gaps):
             raise DataError(
                 f"{self._first(columns, np.array(gaps)[index])} is not a node's name. Fill it in."
