@@ -43,7 +43,7 @@ def execute(
     path = store.checkpoint_path(identity(spec), options.keep)
     fields: dict[str, Any] = {
         "identity": identity(spec),
-        "config": spec.model_dump(),
+        "config": spec.model_dump(mode="json"),
         "metric": catalog.facts(spec.dataset.name).metric,
         "environment": environment.describe(device, options.backend),
     }
