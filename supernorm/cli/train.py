@@ -37,14 +37,17 @@ def _hand_over(record: RunRecord, store: Store, save: str) -> None:
 
 
 def _train(
-    config: DictConfig, slot: int = 0, sharing: int = 1, quiet: bool = False, save: str = ""
+    config: DictConfig, slot: int = 0, sharing: int = 1, in_sweep: bool = False, save: str = ""
 ) -> Outcome:
     spec, options = composing.typed(config)
     check_logger(options)
     if save:
         options = options.model_copy(update={"keep": sorted({*options.keep, "model"})})
-    store, run = Store(options.results, quiet), Run(composing.with_content(spec), tuple(options.keep))
-    sweep = Sweep([run], options, sharing, old_failures=failure_counts([run], store))
+    store, run = (
+        Store(options.results, quiet=in_sweep),
+        Run(composing.with_content(spec), tuple(options.keep)),
+    )
+    sweep = Sweep([run], options, sharing, silent=not in_sweep, old_failures=failure_counts([run], store))
     if run.result(store) is not None:
         log.info("%s is already stored. Another seed or results folder gives a new run.", run.label)
     else:
@@ -60,7 +63,7 @@ def _job(config: DictConfig) -> Outcome:
     show_messages()
     slot, sharing = launching.place_of_job()
     try:
-        return _train(config, slot, sharing, quiet=True)
+        return _train(config, slot, sharing, in_sweep=True)
     except SuperNormError as error:
         return Outcome(f"job {slot}", str(error), True)
 

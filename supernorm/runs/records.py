@@ -6,8 +6,6 @@ from typing import Any, Literal
 import pydantic
 from pydantic import AwareDatetime, Field
 
-from supernorm.settings import RunSpec
-
 FORMAT = 1
 
 
@@ -49,8 +47,10 @@ class RunRecord(Record):
 
     @pydantic.field_validator("config")
     @classmethod
-    def _describes_a_run(cls, config: dict[str, Any]) -> dict[str, Any]:
-        RunSpec.model_validate(config, extra="ignore")  # a later version may have more settings
+    def _names_its_dataset(cls, config: dict[str, Any]) -> dict[str, Any]:
+        """No more is asked, since a later version may know more settings and models."""
+        if not isinstance(config.get("dataset"), dict) or not isinstance(config["dataset"].get("name"), str):
+            raise ValueError("no dataset")
         return config
 
     @property

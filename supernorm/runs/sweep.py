@@ -31,6 +31,7 @@ class Sweep:
         sharing: how many workers share one machine.
         deadline: when to stop, as `time.time()` counts.
         parent: workers stop once their parent is no longer this process; None on a cluster.
+        silent: the caller reports each run's outcome itself.
         old_failures: how often each run had failed before. A run that fails now is not tried again.
     """
 
@@ -39,6 +40,7 @@ class Sweep:
     sharing: int = 1
     deadline: float | None = None
     parent: int | None = None
+    silent: bool = False
     old_failures: dict[str, int] = field(default_factory=dict)
 
     def should_stop(self) -> bool:
@@ -72,9 +74,8 @@ def work(sweep: Sweep, slot: int, store: Store, patient: bool = True) -> dict[st
         if isinstance(job, Run):
             wanted = options.model_copy(update={"keep": sorted({*options.keep, *job.keep})})
             record = execute(job.spec, wanted, store, device, sweep.should_stop, bar=sweep.sharing == 1)
-            log.info(
-                "%s%s: %s", position, job.label, describe(record) if record else "stopped at a checkpoint"
-            )
+            outcome = describe(record) if record else "stopped at a checkpoint"
+            log.log(logging.DEBUG if sweep.silent else logging.INFO, "%s%s: %s", position, job.label, outcome)
         elif isinstance(job, Probe):
             try:
                 store.measurements.add(measure(job, device, options.backend), job.label)
