@@ -58,7 +58,9 @@ def openmp_parallel() -> Any:
     """The entry point of the OpenMP runtime that torch loaded, where it is visible."""
     if sys.platform != "linux" or not torch.backends.openmp.is_available():
         return None
-    entry = getattr(ctypes.CDLL(None), "GOMP_parallel", None)
+    # Asking torch's library searches its own dependencies, which conda's builds do not load globally.
+    library = Path(torch.__file__).parent / "lib" / "libtorch_cpu.so"
+    entry = getattr(ctypes.CDLL(str(library) if library.exists() else None), "GOMP_parallel", None)
     if entry is not None:
         entry.argtypes = [_TeamTask, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
         entry.restype = None

@@ -61,6 +61,12 @@ def _thread_pools() -> threadpoolctl.ThreadpoolController:
     return threadpoolctl.ThreadpoolController()
 
 
+def _flush_denormals(flush: bool) -> None:
+    """The mode is per thread. LLVM's OpenMP undoes a change made inside a team, but hands on the caller's."""
+    torch.set_flush_denormal(flush)
+    on_every_thread(lambda: torch.set_flush_denormal(flush))
+
+
 @contextlib.contextmanager
 def tuned(device: torch.device, threads: int) -> Iterator[None]:
     """Holds torch, DGL and the kernels to `threads`, and NumPy's BLAS to one. Flushes denormals to zero.
@@ -72,9 +78,9 @@ def tuned(device: torch.device, threads: int) -> Iterator[None]:
     on_device = torch.cuda.device(device) if device.type == "cuda" else contextlib.nullcontext()
     with _thread_pools().limit(limits={"blas": 1, "openmp": threads}), on_device:
         torch.set_num_threads(threads)
-        on_every_thread(lambda: torch.set_flush_denormal(True))
+        _flush_denormals(True)
         try:
             yield
         finally:
-            on_every_thread(lambda: torch.set_flush_denormal(False))
+            _flush_denormals(False)
             torch.set_num_threads(before)

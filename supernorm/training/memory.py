@@ -1,5 +1,6 @@
 """Peak tensor memory."""
 
+import itertools
 import json
 import tempfile
 from collections.abc import Callable
@@ -19,14 +20,15 @@ def peak_bytes(work: Callable[[], object], device: torch.device) -> int:
         activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True
     ) as profile:
         work()
+    return max(itertools.accumulate((change for _, change in sorted(_changes(profile))), initial=0))
+
+
+def _changes(profile: torch.profiler.profile) -> list[tuple[float, int]]:
+    """When how many bytes were taken or freed. A torch built without Kineto tells it only per operation."""
+    if not torch.autograd.kineto_available():
+        return [(event.time_range.end, event.self_cpu_memory_usage) for event in profile.events()]
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder) / "trace.json"
         profile.export_chrome_trace(str(trace))
         events = json.loads(trace.read_text())["traceEvents"]
-    held = peak = 0
-    for event in sorted(
-        (event for event in events if event.get("name") == "[memory]"), key=lambda e: e["ts"]
-    ):
-        held += event["args"]["Bytes"]
-        peak = max(peak, held)
-    return peak
+    return [(event["ts"], event["args"]["Bytes"]) for event in events if event.get("name") == "[memory]"]

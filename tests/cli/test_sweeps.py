@@ -112,10 +112,8 @@ def test_a_run_that_another_worker_holds_is_awaited_and_taken_over(sweep, cli):
     assert outcomes("out") == sweep.expected
 
 
-def test_submitit_gives_the_same_scores(sweep, cli):
-    pytest.importorskip("submitit")
-    code, said = cli(
-        "reproduce", "sweep.yaml", "--results", "out", "--launcher", "submitit-local", "--jobs", 2, *OPTIONS
-    )
-    assert code == 0, said
+def test_submitit_gives_the_same_scores(sweep):
+    process = sweep("--launcher", "submitit-local", "--jobs", "2")
+    said = process.communicate()[0]
+    assert process.returncode == 0, said
     assert outcomes("out") == sweep.expected

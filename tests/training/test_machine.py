@@ -5,6 +5,7 @@ import torch
 
 from supernorm.errors import InputError
 from supernorm.training.machine import resolve_device, tuned
+from supernorm.training.memory import peak_bytes
 from tests.specs import CPU
 
 
@@ -53,3 +54,13 @@ def test_every_thread_pool_is_limited_and_denormals_are_flushed_only_inside(two_
         assert not (tiny * 1e-10).view(torch.int32).any()
     assert (tiny * 1e-10).all()
     assert torch.get_num_threads() == 2
+
+
+def test_peak_memory_counts_what_is_held_at_once():
+    def work():
+        for _ in range(3):
+            first = torch.ones(1 << 18)
+            second = first + first
+            del first, second
+
+    assert peak_bytes(work, CPU) == 2 << 20
