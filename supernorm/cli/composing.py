@@ -109,6 +109,8 @@ def prepared_overrides(overrides: Sequence[str]) -> list[str]:
                 parsed = OverridesParser.create().parse_override(override)
             for name in parsed.sweep_string_iterator() if parsed.is_choice_sweep() else [value]:
                 _offer_dataset(name)
+        elif override == "hydra/launcher=joblib":  # whose own default is a job per core
+            override = "launcher=joblib"
         elif (key in _PATHS or (key in _COLUMNS and value[:1] != "[")) and value[:1] not in ("'", '"', ""):
             override = f"{key}={QuotedString(value, Quote.single).with_quotes()}"
         prepared.append(override)

@@ -30,7 +30,7 @@ def multirun(task: Callable[[DictConfig], Any], overrides: Sequence[str], result
     hydra = GlobalHydra.instance().hydra
     assert hydra is not None
     try:
-        with composing.explained(), storage.explained(Path(results) / "sweeps"):
+        with storage.explained(Path(results) / "sweeps"), composing.explained():
             batches = hydra.multirun("config", task, composing.prepared_overrides(overrides), False)
     except RuntimeError as error:
         if (

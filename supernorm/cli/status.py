@@ -6,6 +6,7 @@ from pathlib import Path
 
 from supernorm.cli import composing
 from supernorm.cli.planning import plans_for, selected_jobs
+from supernorm.errors import InputError
 from supernorm.reporting.export import records_csv
 from supernorm.reporting.tables import Table
 from supernorm.runs.jobs import Job
@@ -25,6 +26,8 @@ def _state(job: Job, store: Store) -> str:
 
 def run(arguments: argparse.Namespace) -> int:
     store = Store(arguments.results)
+    if arguments.csv and (arguments.experiments or arguments.only or arguments.seeds or arguments.shortened):
+        raise InputError("--csv exports every record. Leave out the experiments' names and the filters.")
     if arguments.csv:
         write_atomically(Path(arguments.csv), records_csv(store))
         print(

@@ -1,11 +1,14 @@
 """`supernorm train`: one run, or a Hydra sweep."""
 
 import argparse
+import functools
 import logging
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from supernorm.cli import composing, launching
@@ -17,6 +20,7 @@ from supernorm.runs.records import RunRecord
 from supernorm.runs.store import Store
 from supernorm.runs.summary import describe
 from supernorm.runs.sweep import Sweep, failure_counts, work
+from supernorm.settings import RunSpec
 from supernorm.storage import write_atomically
 
 log = logging.getLogger(__name__)
@@ -36,18 +40,37 @@ def _hand_over(record: RunRecord, store: Store, save: str) -> None:
     log.info("The best model is in %s", save or store.model_path(record))
 
 
-def _train(
-    config: DictConfig, slot: int = 0, sharing: int = 1, in_sweep: bool = False, save: str = ""
-) -> Outcome:
+def _check_destination(save: str, spec: RunSpec) -> None:
+    inputs = [
+        Path(path).resolve()
+        for path in (spec.dataset.path, spec.dataset.features, spec.dataset.labels)
+        if path
+    ]
+    if Path(save).is_dir():
+        raise InputError(f"--save {save} is a folder. Name a file, such as model.safetensors.")
+    if Path(save).exists() and any(Path(save).resolve().is_relative_to(path) for path in inputs):
+        raise InputError(f"--save {save} would overwrite an input. Choose another file.")
+
+
+class Place(NamedTuple):
+    """A job's place in a sweep: as `launching.place_of_job`, then as in `Sweep` and `Run`."""
+
+    slot: int = 0
+    sharing: int = 1
+    parent: int | None = None
+    changes: tuple[str, ...] = ()
+
+
+def _train(config: DictConfig, place: Place | None = None, save: str = "") -> Outcome:
     spec, options = composing.typed(config)
     check_logger(options)
     if save:
+        _check_destination(save, spec)
         options = options.model_copy(update={"keep": sorted({*options.keep, "model"})})
-    store, run = (
-        Store(options.results, quiet=in_sweep),
-        Run(composing.with_content(spec), tuple(options.keep)),
-    )
-    sweep = Sweep([run], options, sharing, silent=not in_sweep, old_failures=failure_counts([run], store))
+    slot, sharing, parent, changes = place or Place()
+    store = Store(options.results, quiet=place is not None)
+    run = Run(composing.with_content(spec), tuple(options.keep), changes)
+    sweep = Sweep([run], options, sharing, None, parent, place is None, failure_counts([run], store))
     if run.result(store) is not None:
         log.info("%s is already stored. Another seed or results folder gives a new run.", run.label)
     else:
@@ -59,11 +82,19 @@ def _train(
     return Outcome(run.label, f"{sweep.failure(run, store)} (the traceback is in its record)", True)
 
 
-def _job(config: DictConfig) -> Outcome:
+def _job(parent: int, swept: list[str], config: DictConfig) -> Outcome:
     show_messages()
     slot, sharing = launching.place_of_job()
-    try:
-        return _train(config, slot, sharing, in_sweep=True)
+    unnamed = {word.partition("=")[0] for word in swept} - {
+        "dataset",
+        "model",
+        "model.layers",
+        "norm",
+        "seed",
+    }
+    changes = tuple(word for word in HydraConfig.get().overrides.task if word.partition("=")[0] in unnamed)
+    try:  # only joblib's workers share a machine, and are this command's children
+        return _train(config, Place(slot, sharing, parent if sharing > 1 else None, changes))
     except SuperNormError as error:
         return Outcome(f"job {slot}", str(error), True)
 
@@ -71,6 +102,8 @@ def _job(config: DictConfig) -> Outcome:
 def run(arguments: argparse.Namespace) -> int:
     with composing.configs():
         fixed, swept = composing.parted(arguments.settings)
+        if swept and arguments.show:
+            raise InputError(f"--show prints one run. Give one value in {swept[0]}.")
         if swept and not arguments.multirun:
             raise InputError("Several values for one setting make a sweep. Add -m.")
         if arguments.save and arguments.multirun:
@@ -90,7 +123,7 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             results = str(composing.compose(fixed).results)
             Store(results)  # reports damaged records once, for all jobs
-            outcomes = launching.multirun(_job, overrides, results)
+            outcomes = launching.multirun(functools.partial(_job, os.getpid(), swept), overrides, results)
     for outcome in sorted(outcomes, key=lambda outcome: outcome.failed):
         print(f"{outcome.name}: {'FAILED: ' * outcome.failed}{outcome.text}")
     return int(any(outcome.failed for outcome in outcomes))

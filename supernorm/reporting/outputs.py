@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from supernorm.data import catalog
 from supernorm.errors import InputError, unknown
 from supernorm.reporting import measured, scores
 from supernorm.reporting.expressivity import expressivity_table
@@ -48,6 +49,11 @@ def check_drawable(plan: Plan) -> None:
         raise unknown(f"`draw` in {plan.name}:", draw, needs)
     if needs[draw] != plan.experiment.measure:
         raise InputError(f"`draw: {draw}` in {plan.name} needs `measure: {needs[draw]}`.")
+    for facts in (catalog.facts(key.dataset) for key in plan.cells if draw in ("embeddings", "limits")):
+        if (facts.task, facts.metric) != ("node", "accuracy"):
+            raise InputError(
+                f"`draw: {draw}` needs nodes with classes, which {facts.name} lacks. Choose another."
+            )
     if draw in ("scores", "demo"):
         scores.check_layout(plan)
 

@@ -1,8 +1,11 @@
 """A rough forecast of a run's time, good for ordering runs and for an estimate within a factor of two."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Iterable
+
+import pydantic
 
 from supernorm.data import catalog
 from supernorm.runs.records import RunRecord
@@ -68,19 +71,21 @@ def seconds(spec: RunSpec) -> float:
     return 0.1 + epochs * _epoch_seconds(spec)
 
 
+def _slowness(record: RunRecord) -> float | None:
+    """A run's time over the model's. Start-up dominates a short run, which therefore tells nothing."""
+    try:
+        spec = RunSpec.model_validate(record.config)
+    except pydantic.ValidationError:  # from a later version
+        return None
+    short = record.epochs < 20 or spec.dataset.limit or spec.dataset.generated
+    if record.status != "finished" or short or spec.dataset.name not in catalog.NAMES:
+        return None
+    return record.seconds / record.epochs / _epoch_seconds(spec)
+
+
 def forecast(specs: Iterable[RunSpec], past: Iterable[RunRecord], threads: int) -> tuple[float, bool]:
     """The runs' total seconds in one job, and whether `past` runs set the machine's speed."""
-    timed = [
-        r
-        for r in past
-        if r.status == "finished" and r.seconds > 5 and r.config["dataset"]["name"] in catalog.NAMES
-    ]
-    recent = sorted(timed, key=lambda record: record.written_at)[-20:]
+    latest_first = sorted(past, key=lambda record: record.written_at, reverse=True)
+    recent = list(itertools.islice(filter(None, map(_slowness, latest_first)), 20))
     total = sum(map(seconds, specs))
-    if not recent:
-        return total / threads**0.5, False
-    speeds = (
-        r.seconds / r.epochs / _epoch_seconds(RunSpec.model_validate(r.config, extra="ignore"))
-        for r in recent
-    )
-    return total * statistics.median(speeds), True
+    return (total * statistics.median(recent), True) if recent else (total / threads**0.5, False)

@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-from supernorm.runs.identity import canonical, digest, identity, label
+from supernorm.runs.identity import digest, identity, label
 from supernorm.runs.records import Measurement, RunRecord
 from supernorm.runs.store import Store
 from supernorm.settings import Extra, RunSpec
@@ -12,8 +12,11 @@ from supernorm.settings import Extra, RunSpec
 
 @dataclass(frozen=True)
 class Run:
+    """`changes` are KEY=VALUE words that tell it from runs of the same name."""
+
     spec: RunSpec
     keep: tuple[Extra, ...] = ()
+    changes: tuple[str, ...] = ()
 
     @functools.cached_property
     def identity(self) -> str:
@@ -21,11 +24,7 @@ class Run:
 
     @property
     def label(self) -> str:
-        """Names the run, and what sets an arm apart from its norm."""
-        spec = canonical(self.spec)
-        changes = spec.norm.model_dump(exclude_defaults=True, exclude={"name", "node_norm"})
-        changes |= spec.factor.model_dump(exclude_defaults=True)
-        return "".join([label(self.spec), *(f" {name}={value}" for name, value in changes.items())])
+        return " ".join([label(self.spec), *self.changes])
 
     @property
     def dataset(self) -> str:

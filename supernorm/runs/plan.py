@@ -34,6 +34,7 @@ class Candidate(NamedTuple):
 
     choice: dict[str, Any]
     spec: RunSpec
+    arm: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Plan:
         return range(self.experiment.seeds)
 
     def run(self, candidate: Candidate, seed: int) -> Run:
-        return Run(candidate.spec.model_copy(update={"seed": seed}), tuple(self.experiment.keep))
+        changes = tuple(f"{key}={value}" for key, value in (candidate.arm | candidate.choice).items())
+        return Run(candidate.spec.model_copy(update={"seed": seed}), tuple(self.experiment.keep), changes)
 
     def cell_probe(self, key: Key) -> Probe:
         subject = canonical(self.cells[key][0].spec).model_dump(exclude_defaults=True)
@@ -95,7 +97,8 @@ def build_plan(name: str, experiment: Experiment, compose: Compose, shortened: s
             arm = experiment.arms.get(key.norm) or Arm(title="", norm=key.norm)
             settings = {"model.layers": key.layers, **grid.set, **arm.set}
             cells[key] = [
-                Candidate(c, compose(key.dataset, key.model, arm.norm, settings | c)) for c in choices
+                Candidate(c, compose(key.dataset, key.model, arm.norm, settings | c), arm.set)
+                for c in choices
             ]
     return Plan(name, experiment, cells, shortened)
 
@@ -143,6 +146,6 @@ def _merged(jobs: Iterable[Job]) -> Iterable[Job]:
     merged: dict[str, Job] = {}
     for job in jobs:
         if isinstance(job, Run) and isinstance(twin := merged.get(job.identity), Run):
-            job = Run(twin.spec, tuple(sorted({*twin.keep, *job.keep})))
+            job = Run(twin.spec, tuple(sorted({*twin.keep, *job.keep})), twin.changes)
         merged[job.identity] = job
     return merged.values()

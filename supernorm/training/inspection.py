@@ -11,10 +11,13 @@ from supernorm.training.tasks.node import NodeTask
 
 @torch.no_grad()
 def node_embeddings(task: Task, network: Network) -> tuple[np.ndarray, np.ndarray] | None:
-    """The head's input and the class of every node, for node classification."""
+    """The head's input and the class of every node that has one, for node classification."""
     if not isinstance(task, NodeTask) or task.dataset.metric != "accuracy":
         return None
-    return network.eval().embed(*task.batch).cpu().numpy(), task.host_labels
+    rows = np.arange(task.dataset.num_nodes)
+    if task.spec.dataset.format:  # in the user's own data, only the nodes of a split are sure to have a class
+        rows = np.sort(np.concatenate(list(task.dataset.splits.values())))
+    return network.eval().embed(*task.batch).cpu().numpy()[rows], task.host_labels[rows]
 
 
 def class_distances(embeddings: np.ndarray, classes: np.ndarray) -> dict[str, float]:

@@ -107,6 +107,7 @@ def test_an_experiment_is_one_file(cli, encoding):
     code, said = cli("reproduce", "mine.yaml", "--generated", "backend=dgl")
     assert code == 0
     assert "trainer.weight_decay = " in said
+    assert "seed0 trainer.weight_decay=5e-05: test" in said
     assert [record.environment["backend"] for record in Store(LOCAL).runs] == ["dgl"] * 4
 
 
@@ -120,6 +121,7 @@ def test_an_experiment_is_one_file(cli, encoding):
         ("weight_decay", "decay", "Did you mean 'trainer.weight_decay'"),
         ("seeds: 2", "draw: pie", "Choose from"),
         ("seeds: 2", "draw: cost", "needs `measure: cost`"),
+        ("seeds: 2", "draw: embeddings", "needs nodes with classes"),
         ("seeds: 2", "rows: [model]", "share a place"),
         ("seeds: 2", "paper: |\n  norm,mean\n  none,high", "not a number"),
         ("Mine", "!!python/object/apply:os.mkdir [made]", "Cannot read"),

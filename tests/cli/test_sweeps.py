@@ -9,6 +9,8 @@ import time
 import pytest
 
 from supernorm.runs.store import Store
+from supernorm.runs.sweep import Sweep
+from supernorm.settings import RunOptions
 from tests.specs import outcome
 
 EXPERIMENT = """title: Sweep
@@ -110,6 +112,11 @@ def test_a_run_that_another_worker_holds_is_awaited_and_taken_over(sweep, cli):
         assert "|sweep|5|1|0|0|" in cli("status", "sweep.yaml", "--results", "out")[1].replace(" ", "")
     assert process.wait() == 0
     assert outcomes("out") == sweep.expected
+
+
+def test_a_worker_stops_once_its_parent_is_gone():
+    assert not Sweep([], RunOptions(), parent=os.getppid()).should_stop()
+    assert Sweep([], RunOptions(), parent=-1).should_stop()
 
 
 def test_submitit_gives_the_same_scores(sweep):

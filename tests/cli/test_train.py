@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -25,6 +26,21 @@ def test_a_sweep_carries_on_past_failures_and_lists_them_all(cli):
     assert sorted(record.status for record in Store("out").runs) == ["failed", "failed", "finished"]
     assert "cora-gcn4-supernorm-seed0: FAILED: cora has no edge features" in said
     assert "pubmed-gcn4-supernorm-seed0: FAILED" in said
+
+
+def test_a_sweeps_results_name_what_was_swept(cli):
+    said = cli("train", "-m", "model.skip=residual,initial", *TINY)[1]
+    assert "seed0 model.skip=residual: test" in said
+    assert "seed0 model.skip=initial: test" in said
+
+
+def test_saving_never_overwrites_an_input(cli):
+    Path("edges.txt").write_text(
+        edges := "".join(f"{u} {(u + d) % 300}\n" for u in range(300) for d in (1, 2, 5))
+    )
+    code, said = cli("train", "dataset=edges", "dataset.path=edges.txt", "--save", "./edges.txt")
+    assert (code, Path("edges.txt").read_text()) == (2, edges)
+    assert "would overwrite an input" in said
 
 
 def test_a_sweep_and_a_table_share_their_runs(cli):
@@ -63,6 +79,9 @@ def test_shortening_a_run_shrinks_its_warm_up_and_first_selectable_epoch(cli):
         ("factor.p=1", "factor.p=1"),
         ("trainer.epochs=0 dataset=zinc", "trainer.epochs=0"),
         ("seed=0,1", "Add -m"),
+        ("-m model=gcn,gim", "Did you mean 'gin'"),
+        ("-m --show seed=3,4", "prints one run"),
+        ("--save .", "is a folder"),
         ("seed=[", "key=value"),
         ("cora", "key=value"),
         ("device=cuda", "needs CUDA"),
