@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from supernorm.cli import composing, sweeping
+from supernorm.cli.own_data import protocol_choice
 from supernorm.data.prepared import dataset_of
 from supernorm.errors import InputError
 from supernorm.reporting.comparison import answer, arms, comparison_table
@@ -33,7 +34,7 @@ def _plan(arguments: argparse.Namespace) -> tuple[Plan, RunOptions]:
         raise InputError(
             f"compare cannot take {refused[0]}. Give each setting one value; use --norms and --seeds."
         )
-    fixed += composing.protocol_choice(fixed)
+    fixed += protocol_choice(fixed)
     typed = {norm: composing.typed(composing.compose([*fixed, f"norm={norm}"])) for norm in norms}
     specs = {norm: composing.with_content(spec) for norm, (spec, _) in typed.items()}
     spec, options = specs["supernorm"], typed["supernorm"][1]

@@ -160,28 +160,6 @@ def _resolved(settings: DatasetSettings) -> DatasetSettings:
     return settings.model_copy(update={"name": dataset.name, "content": content})
 
 
-def protocol_choice(fixed: Sequence[str], swept: Sequence[str] = ()) -> list[str]:
-    """For the user's own data, the override that brings the training settings of its task."""
-    for key, _, values in (override.partition("=") for override in swept):
-        if key == "dataset.task" or (
-            key == "dataset" and set(re.findall(r"[\w-]+", values)) & set(own.FORMATS)
-        ):
-            raise InputError(
-                f"A sweep over {key} cannot include your own data. Give that a command of its own."
-            )
-    if not any(f"dataset={name}" in fixed for name in own.FORMATS) or any(
-        w.startswith("protocol=") for w in fixed
-    ):
-        return []
-    first = [
-        override.partition(",")[0]
-        for override in swept
-        if override.startswith("dataset.") and "(" not in override
-    ]
-    dataset, names, _ = own.load(typed(compose([*fixed, *first]))[0].dataset)
-    return [f"protocol={'molecules' if names.is_molecules else f'{dataset.task}s'}"]
-
-
 def with_content(spec: RunSpec) -> RunSpec:
     """Data whose sizes the catalog cannot check is known by its fingerprint instead."""
     dataset = spec.dataset

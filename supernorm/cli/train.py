@@ -13,6 +13,7 @@ from omegaconf import DictConfig
 
 from supernorm.cli import composing, launching
 from supernorm.cli.console import show_messages
+from supernorm.cli.own_data import protocol_choice
 from supernorm.errors import InputError, SuperNormError
 from supernorm.runs.jobs import Run
 from supernorm.runs.monitors import check_logger
@@ -110,7 +111,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise InputError(
                 "--save takes one run's model. In a sweep, keep=[model] saves each among the results."
             )
-        protocol = composing.protocol_choice(fixed, swept)
+        protocol = protocol_choice(fixed, swept)
         fixed, overrides = [*fixed, *protocol], [*arguments.settings, *protocol]
         if arguments.show:
             spec, options = composing.typed(composing.compose(fixed))

@@ -25,7 +25,7 @@ TITLES = {
     "forest": "Fingerprint forest",
 }
 SHORTENED = {
-    "quick": "QUICK: a few epochs on a slice of the data. Not a result of the paper.",
+    "quick": "QUICK: training is cut to a few epochs on a slice of the data. Not a result of the paper.",
     "generated": "GENERATED: a few epochs on tiny random data. Not a result of the paper.",
 }
 
