@@ -24,18 +24,20 @@ Columns = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_names)]
 class OwnFiles(Settings):
     """None of this is stored or is part of a run's identity: the content that it leads to is."""
 
-    format: Literal["", "molecules", "edges", "folder", "dgl"] = Field("", exclude=True)
-    path: str = Field("", exclude=True)
-    features: str = Field("", exclude=True)
-    labels: str = Field("", exclude=True)
-    smiles: Column = Field("", exclude=True)
-    label_columns: Columns = Field((), exclude=True)
-    ends: Columns = Field((), exclude=True)
-    task: Literal["auto", "graph", "node", "link"] = Field("auto", exclude=True)
-    metric: str = Field("auto", exclude=True, pattern=r"^(auto|rocauc|accuracy|mae|rmse|hits@[1-9]\d{0,5})$")
-    split: str = Field("auto", exclude=True)
-    header: bool | None = Field(None, exclude=True)
-    decimal: Literal["auto", "point", "comma"] = Field("auto", exclude=True)
+    format: Literal["", "molecules", "edges", "folder", "dgl"] = Field(default="", exclude=True)
+    path: str = Field(default="", exclude=True)
+    features: str = Field(default="", exclude=True)
+    labels: str = Field(default="", exclude=True)
+    smiles: Column = Field(default="", exclude=True)
+    label_columns: Columns = Field(default=(), exclude=True)
+    ends: Columns = Field(default=(), exclude=True)
+    task: Literal["auto", "graph", "node", "link"] = Field(default="auto", exclude=True)
+    metric: str = Field(
+        default="auto", exclude=True, pattern=r"^(auto|rocauc|accuracy|mae|rmse|hits@[1-9]\d{0,5})$"
+    )
+    split: str = Field(default="auto", exclude=True)
+    header: bool | None = Field(default=None, exclude=True)
+    decimal: Literal["auto", "point", "comma"] = Field(default="auto", exclude=True)
 
     @pydantic.field_validator("ends")
     @classmethod
