@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import re
 import sys
@@ -166,6 +167,8 @@ def main(words: Sequence[str] | None = None) -> int:
     """Returns 0, 1 if some runs failed, 2 for any other error, and 130 after Ctrl-C."""
     arguments = _parse(words)
     show_messages()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks ± must not end the command
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = importlib.import_module(f"supernorm.cli.{arguments.module}").run(arguments)
         sys.stdout.flush()
