@@ -67,7 +67,7 @@ def _announce(jobs: list[Job], left: list[Job], store: Store, options: RunOption
 def _obstacles(left: list[Job], dry: bool) -> tuple[dict[str, str], list[str]]:
     """Prepares each dataset once, ahead of the workers. Returns why some are missing, and the errors."""
     reasons, errors = {}, []
-    for name in dict.fromkeys(job.dataset for job in left):
+    for name in dict.fromkeys(job.dataset for job in left if job.needs_files):
         reason = unavailable(name)
         if reason is None and not dry:
             try:
@@ -111,10 +111,10 @@ def run(arguments: argparse.Namespace) -> int:
             check_drawable(plan)
         store, jobs = Store(options.results), selected_jobs(plans, arguments)
         left = [job for job in jobs if job.result(store) is None]
-        reasons, failures = (
-            ({}, []) if arguments.shortened == "generated" else _obstacles(left, arguments.dry)
+        reasons, failures = _obstacles(left, arguments.dry)
+        jobs, left = (
+            [job for job in some if not (job.needs_files and job.dataset in reasons)] for some in (jobs, left)
         )
-        jobs, left = ([job for job in some if job.dataset not in reasons] for some in (jobs, left))
         _announce(jobs, left, store, options, arguments.jobs)
         if arguments.dry:
             return 0

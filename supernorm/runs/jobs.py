@@ -30,6 +30,10 @@ class Run:
     def dataset(self) -> str:
         return self.spec.dataset.name
 
+    @property
+    def needs_files(self) -> bool:
+        return not self.spec.dataset.generated
+
     def result(self, store: Store) -> RunRecord | None:
         return store.result(self.identity, self.keep)
 
@@ -49,6 +53,10 @@ class Probe:
     @property
     def label(self) -> str:
         return f"{self.kind}-{self.dataset}"
+
+    @property
+    def needs_files(self) -> bool:
+        return not self.subject.get("dataset", self.subject).get("generated")
 
     def result(self, store: Store) -> Measurement | None:
         return next(iter(store.measurements[self.identity]), None)

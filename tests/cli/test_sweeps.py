@@ -52,6 +52,7 @@ def sweep(tmp_path, cli):
         return started[-1]
 
     start.expected = outcomes("unbroken")
+    assert len(start.expected) == 6
     yield start
     for process in started:
         if process.poll() is None:
