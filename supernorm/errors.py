@@ -1,7 +1,8 @@
 """Errors that the user can mend. The command line prints them without a traceback."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class SuperNormError(Exception):
@@ -30,3 +31,17 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(str(name).lower(), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(names)}.")
+
+
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """Restores a Ctrl-C, or a signal handler's exit, that Numba has wrapped in a `SystemError`."""
+    try:
+        yield
+    except SystemError as error:
+        cause = error.__cause__
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt | SystemExit):
+            raise cause from None
+        raise

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,7 @@ def cli(capsys, tmp_path, monkeypatch):
     from supernorm.cli.main import main
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.unraisablehook", sys.unraisablehook)  # the command line sets its own
 
     def run(*words):
         try:

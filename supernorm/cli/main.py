@@ -5,12 +5,15 @@ import importlib
 import io
 import os
 import re
+import signal
 import sys
+import threading
 from collections.abc import Sequence
+from typing import Any
 
 import supernorm
 from supernorm.cli.console import show_messages
-from supernorm.errors import SuperNormError
+from supernorm.errors import SuperNormError, interruptible
 
 
 def _positive(text: str) -> int:
@@ -163,14 +166,24 @@ def _parse(words: Sequence[str] | None) -> argparse.Namespace:
     return arguments
 
 
+def _keep_interrupt(unraisable: Any) -> None:
+    """Python drops a Ctrl-C that lands in a finaliser, and every batch's graph has some. This sends it again."""
+    if unraisable.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def main(words: Sequence[str] | None = None) -> int:
     """Returns 0, 1 if some runs failed, 2 for any other error, and 130 after Ctrl-C."""
     arguments = _parse(words)
     show_messages()
+    sys.unraisablehook = _keep_interrupt
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks ± must not end the command
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        code = importlib.import_module(f"supernorm.cli.{arguments.module}").run(arguments)
+        with interruptible():
+            code = importlib.import_module(f"supernorm.cli.{arguments.module}").run(arguments)
         sys.stdout.flush()
         return code
     except SuperNormError as error:

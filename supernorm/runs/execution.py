@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from supernorm.data import catalog, fingerprint
-from supernorm.errors import DataUnavailableError, StorageError, SuperNormError
+from supernorm.errors import DataUnavailableError, StorageError, SuperNormError, interruptible
 from supernorm.runs import environment
 from supernorm.runs.identity import canonical, identity, label
 from supernorm.runs.monitors import monitor
@@ -48,19 +48,20 @@ def execute(
         "environment": environment.describe(device, options.backend),
     }
     try:
-        trainer = _trainer(spec, options, store, device)
-        _resume(trainer, path, name)
-        saved_at = time.monotonic()
-        with monitor(spec, options, trainer.state.history.epochs, bar) as report:
-            for values in trainer.epochs():
-                report(trainer.state.history.epochs, values)
-                stopping = should_stop()
-                if stopping or time.monotonic() - saved_at >= options.checkpoint_seconds:
-                    checkpoint.save(trainer.state, path)
-                    saved_at = time.monotonic()
-                if stopping:
-                    return None
-        fields |= _outcome(trainer) | _extras(trainer, options, store) | trainer.record_fields()
+        with interruptible():
+            trainer = _trainer(spec, options, store, device)
+            _resume(trainer, path, name)
+            saved_at = time.monotonic()
+            with monitor(spec, options, trainer.state.history.epochs, bar) as report:
+                for values in trainer.epochs():
+                    report(trainer.state.history.epochs, values)
+                    stopping = should_stop()
+                    if stopping or time.monotonic() - saved_at >= options.checkpoint_seconds:
+                        checkpoint.save(trainer.state, path)
+                        saved_at = time.monotonic()
+                    if stopping:
+                        return None
+            fields |= _outcome(trainer) | _extras(trainer, options, store) | trainer.record_fields()
     except (StorageError, DataUnavailableError):
         raise  # no fault of the run's
     except Exception as error:

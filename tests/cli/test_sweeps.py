@@ -46,7 +46,12 @@ def sweep(tmp_path, cli):
         ]
         started.append(
             subprocess.Popen(
-                command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
+                command,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                start_new_session=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         )
         return started[-1]
@@ -95,7 +100,7 @@ def test_ctrl_c_leaves_no_traceback(sweep):
     process = sweep()
     interrupt(process, signal.SIGINT)
     said = process.communicate()[0]
-    assert process.returncode == 130
+    assert process.returncode == 130, said
     assert "Interrupted" in said
     assert "Traceback" not in said
 

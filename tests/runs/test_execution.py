@@ -107,6 +107,16 @@ def test_a_failure_is_stored_with_its_traceback(tmp_path, monkeypatch):
     assert Store(tmp_path).result(record.identity) is None
 
 
+def test_ctrl_c_inside_a_compiled_kernel_is_no_failure(tmp_path, monkeypatch):
+    def kernel(*_):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr(Trainer, "evaluate", kernel)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, tiny())
+    assert not list(Store(tmp_path).runs)
+
+
 def test_tensorboard_gets_the_curves(tmp_path):
     reader = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
     record = run(tmp_path, tiny(), logger="tensorboard")
