@@ -11,14 +11,16 @@ import torch
 Value = TypeVar("Value")
 Watched = Callable[[dgl.DGLGraph], tuple[torch.Tensor | None, ...]]
 
-_memos: dict[int, dict[Any, Any]] = {}  # by id, since DGL's structure objects cannot be hashed
+# By id, since DGL's structure objects cannot be hashed.
+_memos: dict[int, tuple[weakref.ref[object], dict[Any, Any]]] = {}
 
 
 def _memo(structure: object) -> dict[Any, Any]:
-    if id(structure) not in _memos:
-        _memos[id(structure)] = {}
-        weakref.finalize(structure, _memos.pop, id(structure), None)
-    return _memos[id(structure)]
+    entry = _memos.get(id(structure))
+    if entry is None or entry[0]() is not structure:  # an id is reused, and Ctrl-C can cut a clean-up short
+        forget = functools.partial(_memos.pop, id(structure))
+        entry = _memos[id(structure)] = weakref.ref(structure, forget), {}
+    return entry[1]
 
 
 def _versions(tensors: tuple[torch.Tensor | None, ...]) -> list[tuple[int, int]]:

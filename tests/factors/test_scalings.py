@@ -7,6 +7,7 @@ import torch
 
 from supernorm import AddSubgraphFactors, subgraph_factors
 from supernorm.errors import InputError
+from supernorm.factors import memo
 from supernorm.factors.scalings import scalings
 from supernorm.factors.segments import segments
 from tests.graphs import golden, golden_graph, random_graph, undirected, uneven_batch
@@ -119,3 +120,10 @@ def test_sizes_that_sum_short_are_refused():
     graph.set_batch_num_nodes(torch.tensor([2, 2]))
     with pytest.raises(InputError, match="add up to 4, but it has 5"):
         segments(graph)
+
+
+def test_an_entry_left_behind_by_a_dead_graph_is_never_served():
+    dead, graph = random_graph(3, 2), random_graph(5, 2)
+    scalings(dead)
+    memo._memos[id(graph._graph)] = memo._memos[id(dead._graph)]
+    assert len(scalings(graph).calibration) == 5
