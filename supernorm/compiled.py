@@ -50,7 +50,8 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
 def thread_count() -> int:
     """Torch's thread count, or 1 in a forked child, where the parent's threads are gone."""
-    return torch.get_num_threads() if os.getpid() == _IMPORTING_PROCESS else 1
+    threads = torch.get_num_threads()
+    return threads if threads == 1 or os.getpid() == _IMPORTING_PROCESS else 1
 
 
 @functools.cache

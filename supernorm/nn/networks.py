@@ -149,10 +149,11 @@ class GraphNetwork(Network):
 
     def embed(self, graph: dgl.DGLGraph, features: Features | None) -> torch.Tensor:
         if self.encoder is None:
-            hidden = next(self.parameters()).new_ones(graph.num_nodes(), self.settings.width)
+            hidden = next(self.parameters()).new_ones(self.settings.width).expand(graph.num_nodes(), -1)
         else:
             hidden = self.encoder(features)
-        hidden = relu_dropout(hidden, self.settings.input_dropout, self.training)
+        if self.encoder is not None or (self.training and self.settings.input_dropout):
+            hidden = relu_dropout(hidden, self.settings.input_dropout, self.training)
         return segments(graph).mean(self.blocks(graph, hidden))
 
 

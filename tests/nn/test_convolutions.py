@@ -46,7 +46,7 @@ def graphsage(layer, x, v, edges, d, graph):
 
 @node_by_node
 def gat(layer, x, v, edges, d, graph):
-    z = (x @ layer.linear.weight.T).view(len(x), 2, -1)
+    z = (x @ layer.linear.weight.T).view(len(x), *layer.source_attention.shape[1:])
     total = layer.self_term * z[v] / (d[v] + 1)
     if edges:
         near = z[[u for _, u in edges]]
@@ -93,8 +93,11 @@ LAYERS = {
     "gcn without self term": (lambda backend: GCN(5, 6, False, backend), gcn),
     "graphsage": (lambda backend: GraphSage(5, 6, backend=backend), graphsage),
     "graphsage, bare": (lambda backend: GraphSage(5, 6, False, False, backend), graphsage),
+    "gcn, wider than a block of vectors": (lambda backend: GCN(5, 70, backend=backend), gcn),
     "gat": (lambda backend: GAT(5, 6, 2, backend=backend), gat),
     "gat, heads of 16": (lambda backend: GAT(5, 32, 2, False, backend), gat),
+    "gat, four heads at once and two more": (lambda backend: GAT(5, 96, 6, backend=backend), gat),
+    "gat, more heads than lanes": (lambda backend: GAT(5, 34, 17, backend=backend), gat),
     "gin": (lambda backend: GIN(5, 6, backend), gin),
     "gsn": (lambda backend: GSN(5, 6, 3, backend), gsn),
     "graphsnn": (lambda backend: GraphSNN(5, 6, backend), graphsnn),
@@ -150,7 +153,21 @@ def test_sparse_features_act_as_dense_ones(name):
     assert_all_close(found, expected, 2e-5)
 
 
-@pytest.mark.parametrize("name", ["gcn", "gat, heads of 16"])
+@pytest.mark.parametrize("name", LAYERS)
+def test_one_shared_row_acts_as_its_copies(name):
+    graph, layer, shared = (
+        messy_graph(),
+        LAYERS[name][0]("auto").double(),
+        noise(1, 5).double().expand(12, -1),
+    )
+    found, expected = (
+        value_and_gradients(lambda _, x=x: layer(graph, x), shared, list(layer.parameters()))
+        for x in (shared, shared.contiguous())
+    )
+    assert_all_close(found, expected, 1e-9)
+
+
+@pytest.mark.parametrize("name", ["gcn", "gat, heads of 16", "gat, four heads at once and two more"])
 def test_threads_do_not_change_the_kernels_results(name, two_threads):
     graph, features = messy_graph(30_000, 60_000), noise(30_000, 5)
     fused, plain = LAYERS[name][0]("fused"), LAYERS[name][0]("dgl")

@@ -27,7 +27,12 @@ class Convolution(nn.Module):
         """W·x and the bias. DGL's sums need at least float32, whatever autocast makes of the product."""
         if isinstance(features, SparseMatrix):
             return features.times(self.linear.weight.t()), self.linear.bias
-        return functional.linear(features, self.linear.weight).to(self.linear.weight.dtype), self.linear.bias
+        weight, repeated = self.linear.weight, features.stride(0) == 0 and not features.requires_grad
+        if repeated:  # featureless nodes share one row
+            projected = functional.linear(features[:1], weight).expand(len(features), -1).contiguous()
+        else:
+            projected = functional.linear(features, weight)
+        return projected.to(weight.dtype), self.linear.bias
 
 
 def edge_weights(graph: dgl.DGLGraph) -> tuple[torch.Tensor | None]:

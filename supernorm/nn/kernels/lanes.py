@@ -112,6 +112,16 @@ def sum_lanes(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """Lane by lane, `then if left > right else otherwise`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments[:2]), *arguments[2:])
+
+    return _lanes(_lanes, _lanes, _lanes, _lanes), generate
+
+
+@intrinsic
 def exp2(_: Any, exponent: Any) -> Any:
     """2 ** exponent within 3e-7 relative; it saturates at 2 ** -126, overflows to infinity and keeps NaN."""
 
@@ -155,3 +165,4 @@ def _define(operators: tuple[Callable[..., Any], ...], instruction: str) -> None
 _define((operator.add, operator.iadd), "fadd")
 _define((operator.sub,), "fsub")
 _define((operator.mul,), "fmul")
+_define((operator.truediv,), "fdiv")

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba import types
+from numba.extending import intrinsic
 from torch.nn import functional
 
 from supernorm.compiled import kernel
@@ -14,6 +16,22 @@ Array = np.ndarray
 u32 = np.uint32
 
 
+@intrinsic
+def _hash(_: Any, position: Any, first_key: Any, second_key: Any) -> Any:
+    """Written in LLVM's terms because Numba widens integers to 64 bits, which makes it three times slower."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = arguments[0].type
+        bits = builder.add(*arguments[:2])
+        rounds = (16, word(0), 0x7FEB352D), (15, arguments[2], 0x846CA68B), (16, word(0), 0x9E3779B1)
+        for shift, key, multiplier in rounds:
+            bits = builder.xor(builder.xor(bits, builder.lshr(bits, word(shift))), key)
+            bits = builder.mul(bits, word(multiplier))
+        return bits
+
+    return types.uint32(types.uint32, types.uint32, types.uint32), generate
+
+
 @share_kernel()
 def _drop(start: int, stop: int, values: Array, keys: Array, rate: float, output: Array) -> None:
     """Each position's fate is a keyed hash of its index, so the mask does not depend on the threads."""
@@ -21,10 +39,7 @@ def _drop(start: int, stop: int, values: Array, keys: Array, rate: float, output
     threshold, scale = u32(rate * 2.0**32), np.float32(1 / (1 - rate))
     values, output = values[start:stop], output[start:stop]
     for index in range(len(values)):
-        bits = u32(u32(index) + first_key)
-        bits = u32(u32(bits ^ (bits >> u32(16))) * u32(0x7FEB352D))
-        bits = u32(u32(bits ^ (bits >> u32(15)) ^ second_key) * u32(0x846CA68B))
-        bits = u32(u32(bits ^ (bits >> u32(16))) * u32(0x9E3779B1))
+        bits = _hash(u32(index), first_key, second_key)
         value = values[index]
         output[index] = (np.float32(0) if value < 0 else value) * (
             scale if bits >= threshold else np.float32(0)

@@ -8,6 +8,8 @@ import torch
 
 from supernorm.compiled import kernel
 from supernorm.nn.kernels.dispatch import array, new_rows
+from supernorm.nn.kernels.fours import add_products, add_scaled, load_four, splat_four, store_four
+from supernorm.nn.kernels.lanes import LANES
 from supernorm.nn.kernels.team import Team, share_kernel, team_for, threaded
 
 Array = np.ndarray
@@ -29,6 +31,12 @@ def group_by(keys: Array, count: int) -> tuple[Array, Array]:
     return starts[:-1], order
 
 
+@kernel()
+def _compress(keys: Array, count: int, others: Array, values: Array) -> tuple[Array, Array, Array]:
+    starts, order = group_by(keys, count)
+    return starts, others[order], values[order]
+
+
 @share_kernel(fastmath={"contract"})
 def _multiply(
     start: int,
@@ -43,19 +51,25 @@ def _multiply(
     output: Array,
 ) -> None:
     width = dense.shape[1]
+    blocked = width - width % (4 * LANES)
     for row in range(start, stop):
         scale = bias_scale[row] if len(bias_scale) else np.float32(1)
-        if len(diagonal):
-            own = diagonal[row]
-            for j in range(width):
-                output[row, j] = scale * bias[j] + own * dense[row, j]
-        else:
-            for j in range(width):
-                output[row, j] = scale * bias[j]
-        for entry in range(starts[row], starts[row + 1]):
-            column, value = np.uint32(columns[entry]), values[entry]
-            for j in range(width):
-                output[row, j] += value * dense[column, j]
+        for j in range(0, blocked, 4 * LANES):
+            sums = add_products(splat_four(0), splat_four(scale), load_four(bias, 0, j, LANES))
+            if len(diagonal):
+                sums = add_products(sums, splat_four(diagonal[row]), load_four(dense, row, j, LANES))
+            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                other = load_four(dense, columns[entry], j, LANES)
+                sums = add_products(sums, splat_four(values[entry]), other)
+            store_four(output, row, j, LANES, sums)
+        if blocked < width:
+            rest = output[row, blocked:]
+            rest[:] = 0
+            add_scaled(rest, scale, bias[0, blocked:])
+            if len(diagonal):
+                add_scaled(rest, diagonal[row], dense[row, blocked:])
+            for entry in range(starts[row], starts[row + 1]):
+                add_scaled(rest, values[entry], dense[columns[entry], blocked:])
 
 
 _multiply_in_team = threaded(_multiply)
@@ -77,8 +91,7 @@ class SparseMatrix:
         self._diagonal = diagonal
 
     def _compressed(self, axis: int) -> tuple[Array, Array, Array]:
-        starts, order = group_by(self._entries[axis], self.shape[axis])
-        return starts, self._entries[1 - axis][order], self._entries[2][order]
+        return _compress(self._entries[axis], self.shape[axis], self._entries[1 - axis], self._entries[2])
 
     @functools.cached_property
     def _by_row(self) -> tuple[Array, Array, Array]:
@@ -114,7 +127,7 @@ class _Product(torch.autograd.Function):
         _product(
             *(team_for((rows + len(values) // 4) * width), rows, starts, columns, values, matrix._diagonal),
             _NO_TERM if bias_scale is None else array(bias_scale),
-            np.zeros(width, np.float32) if bias is None else array(bias),
+            np.zeros((1, width), np.float32) if bias is None else array(bias)[None],
             *(array(dense), output.numpy()),
         )
         return output
