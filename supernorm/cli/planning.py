@@ -7,6 +7,7 @@ from supernorm.cli import composing
 from supernorm.runs import experiment
 from supernorm.runs.jobs import Job
 from supernorm.runs.plan import Plan, build_plan, parse_filter, select
+from supernorm.runs.store import Store
 
 
 def plans_for(names: Sequence[str], shortened: str = "") -> list[Plan]:
@@ -17,7 +18,7 @@ def plans_for(names: Sequence[str], shortened: str = "") -> list[Plan]:
     return [build_plan(*experiment.load(name), composer, shortened) for name in expanded]
 
 
-def selected_jobs(plans: Sequence[Plan], arguments: argparse.Namespace) -> list[Job]:
+def selected_jobs(plans: Sequence[Plan], arguments: argparse.Namespace, store: Store) -> list[Job]:
     only = parse_filter(arguments.only)
     one_is_enough = arguments.shortened and "seed" not in only
-    return select(plans, only, arguments.seeds or (1 if one_is_enough else None))
+    return select(plans, only, arguments.seeds or (1 if one_is_enough else None), store)

@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from supernorm.cli import composing, sweeping
@@ -85,6 +85,18 @@ def _obstacles(left: list[Job], dry: bool) -> tuple[dict[str, str], list[str]]:
     return reasons, errors
 
 
+def _possible(jobs: list[Job], missing: Container[str]) -> list[Job]:
+    return [job for job in jobs if not (job.needs_files and job.dataset in missing)]
+
+
+def _left(jobs: list[Job], store: Store, missing: Container[str]) -> list[Job]:
+    return [job for job in _possible(jobs, missing) if job.result(store) is None]
+
+
+def _waits(job: Job) -> bool:
+    return isinstance(job, Run) and job.provisional
+
+
 def _note_absences(reasons: dict[str, str], store: Store) -> None:
     for name, reason in reasons.items():
         note, values = absence(name), {"reason": reason}
@@ -109,16 +121,22 @@ def run(arguments: argparse.Namespace) -> int:
         plans = plans_for(arguments.experiments, arguments.shortened)
         for plan in plans:
             check_drawable(plan)
-        store, jobs = Store(options.results), selected_jobs(plans, arguments)
-        left = [job for job in jobs if job.result(store) is None]
-        reasons, failures = _obstacles(left, arguments.dry)
-        jobs, left = (
-            [job for job in some if not (job.needs_files and job.dataset in reasons)] for some in (jobs, left)
-        )
-        _announce(jobs, left, store, options, arguments.jobs)
+        store = Store(options.results)
+        jobs = selected_jobs(plans, arguments, store)
+        reasons, failures = _obstacles([job for job in jobs if job.result(store) is None], arguments.dry)
+        left = _left(jobs, store, reasons)
+        _announce(_possible(jobs, reasons), left, store, options, arguments.jobs)
         if arguments.dry:
             return 0
         _note_absences(reasons, store)
-        failures += sweeping.sweep(left, store, options, arguments)
+        tried: set[str] = set()
+        while ready := [job for job in left if not _waits(job) and job.identity not in tried]:
+            failures += sweeping.sweep(ready, store, options, arguments)
+            tried |= {job.identity for job in ready}
+            left = _left(
+                selected_jobs(plans, arguments, store), store, reasons
+            )  # with what tuning has settled
     _write(plans, store)
+    if waiting := sum(map(_waits, left)):
+        print(f"{waiting} runs wait for their cells' first seeds, on which the tuned settings are chosen.")
     return sweeping.conclude(left, store, failures)

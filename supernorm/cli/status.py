@@ -36,10 +36,10 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     with composing.configs():
         plans = plans_for(arguments.experiments or ["all"], arguments.shortened)
-    chosen = {job.identity for job in selected_jobs(plans, arguments)}
+    chosen = {job.identity for job in selected_jobs(plans, arguments, store)}
     rows, details = [], {}
     for plan in plans:
-        jobs = {job.identity: job for _, job in plan.jobs() if job.identity in chosen}.values()
+        jobs = {job.identity: job for _, job in plan.jobs(store) if job.identity in chosen}.values()
         states = [_state(job, store) for job in jobs]
         counts = collections.Counter(states)
         if jobs:

@@ -52,7 +52,7 @@ def claims_table(found: Sequence[Finding]) -> Table:
 def coverage_table(experiments: Sequence[Results]) -> Table:
     rows = []
     for results in experiments:
-        jobs = {job.identity: job for _, job in results.plan.jobs()}.values()
+        jobs = {job.identity: job for _, job in results.plan.jobs(results.store)}.values()
         done = sum(job.result(results.store) is not None for job in jobs)
         cells, agreement = f"{done} of {len(jobs)}", ""
         if results.plan.experiment.measure == "training":

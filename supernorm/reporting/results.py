@@ -1,17 +1,15 @@
 """What a store holds for one experiment."""
 
 import functools
-import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from supernorm.data import catalog
 from supernorm.runs.jobs import absence
-from supernorm.runs.plan import Candidate, Key, Plan
+from supernorm.runs.plan import Key, Plan
 from supernorm.runs.records import Record, RunRecord
 from supernorm.runs.store import Store
-from supernorm.settings import lower_is_better
 
 TITLES = {
     "none": "NoNorm",
@@ -71,37 +69,26 @@ class Results:
 
     @functools.cached_property
     def cells(self) -> dict[Key, Cell]:
-        return {key: self._cell(key, candidates) for key, candidates in self.plan.cells.items()}
+        return {key: self._cell(key) for key in self.plan.cells}
 
     @property
     def paper(self) -> list[dict[str, str]]:
         """The paper's numbers; shortened runs are never set beside them."""
         return [] if self.plan.shortened else self.plan.experiment.paper
 
-    def _cell(self, key: Key, candidates: list[Candidate]) -> Cell:
-        metric, complete, failed = catalog.facts(key.dataset).metric, [], 0
-        for seed in self.plan.seeds:
-            runs = [self.plan.run(candidate, seed) for candidate in candidates]
-            found = [record for run in runs if (record := run.result(self.store)) is not None]
-            if len(found) == len(
-                runs
-            ):  # a seed counts once every candidate has it, so that the choice is fair
-                complete.append(found)
-            failed += any(self.store.failures(run.identity) and not run.result(self.store) for run in runs)
-
-        def badness(index: int) -> tuple[int, float]:
-            scores = [score for records in complete if (score := records[index].valid) is not None]
-            return -len(scores), (1 if lower_is_better(metric) else -1) * statistics.fmean(scores or [0])
-
-        best = min(range(len(candidates)), key=badness)
+    def _cell(self, key: Key) -> Cell:
+        tuning, runs = self.plan.tuning(key, self.store), list(self.plan.cell_runs(key, self.store))
+        later = (run.result(self.store) for run in runs if run.spec.seed not in self.plan.tuning_seeds(key))
+        records = [*tuning.records, *filter(None, later)]
+        failed = {
+            run.spec.seed for run in runs if self.store.failures(run.identity) and not run.result(self.store)
+        }
         paper = [
             row
             for row in self.paper
             if all(row.get(axis, str(at)) == str(at) for axis, at in key._asdict().items())
         ]
-        return Cell(
-            key, metric, [records[best] for records in complete], candidates[best].choice, failed, paper
-        )
+        return Cell(key, catalog.facts(key.dataset).metric, records, tuning.best.choice, len(failed), paper)
 
     def title(self, axis: str, value: Any) -> str:
         """How a coordinate of a cell is shown."""

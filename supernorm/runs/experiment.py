@@ -60,6 +60,7 @@ class Experiment(Settings):
     measure: str = "training"
     subjects: list[str] = []
     seeds: PositiveCount = 10
+    tune_seeds: PositiveCount | None = None
     keep: list[Extra] = []
     arms: dict[str, Arm] = {}
     grids: list[Grid] = []

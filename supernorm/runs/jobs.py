@@ -12,11 +12,15 @@ from supernorm.settings import Extra, RunSpec
 
 @dataclass(frozen=True)
 class Run:
-    """`changes` are KEY=VALUE words that tell it from runs of the same name."""
+    """`changes` are KEY=VALUE words that tell it from runs of the same name.
+
+    A `provisional` run holds the place of one whose tuned settings are not chosen yet. It is counted, not run.
+    """
 
     spec: RunSpec
     keep: tuple[Extra, ...] = ()
     changes: tuple[str, ...] = ()
+    provisional: bool = False
 
     @functools.cached_property
     def identity(self) -> str:
@@ -35,7 +39,7 @@ class Run:
         return not self.spec.dataset.generated
 
     def result(self, store: Store) -> RunRecord | None:
-        return store.result(self.identity, self.keep)
+        return None if self.provisional else store.result(self.identity, self.keep)
 
 
 @dataclass(frozen=True)

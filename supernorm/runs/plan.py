@@ -1,8 +1,9 @@
 """From an experiment to its cells, and from cells to the jobs that fill them."""
 
 import itertools
+import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from supernorm.errors import InputError, unknown
@@ -10,7 +11,9 @@ from supernorm.runs import cost
 from supernorm.runs.experiment import Arm, Experiment
 from supernorm.runs.identity import canonical
 from supernorm.runs.jobs import Job, Probe, Run
-from supernorm.settings import DatasetSettings, RunSpec
+from supernorm.runs.records import RunRecord
+from supernorm.runs.store import Store
+from supernorm.settings import DatasetSettings, RunSpec, lower_is_better
 
 # (dataset, model, norm, further settings by dotted key) -> the run for seed 0
 Compose = Callable[[str, str, str, dict[str, Any]], RunSpec]
@@ -37,6 +40,14 @@ class Candidate(NamedTuple):
     arm: dict[str, Any] = {}
 
 
+class Tuning(NamedTuple):
+    """The best candidate so far, its records on the tuning seeds, and whether all of those seeds are in."""
+
+    best: Candidate
+    records: list[RunRecord]
+    final: bool
+
+
 @dataclass(frozen=True)
 class Plan:
     """`shortened` is empty for the real thing, else `quick` or `generated`."""
@@ -54,6 +65,33 @@ class Plan:
         changes = tuple(f"{key}={value}" for key, value in (candidate.arm | candidate.choice).items())
         return Run(candidate.spec.model_copy(update={"seed": seed}), tuple(self.experiment.keep), changes)
 
+    def tuning_seeds(self, key: Key) -> range:
+        """The seeds that every candidate runs. The others run the chosen one only."""
+        return self.seeds[: self.experiment.tune_seeds] if len(self.cells[key]) > 1 else range(0)
+
+    def tuning(self, key: Key, store: Store | None) -> Tuning:
+        """Chooses by mean validation score, over the seeds that every candidate has, so that it is fair."""
+        candidates, seeds, complete = self.cells[key], self.tuning_seeds(key), []
+        for seed in seeds:
+            found = [store and self.run(candidate, seed).result(store) for candidate in candidates]
+            if all(found):
+                complete.append([record for record in found if record])
+
+        def badness(index: int) -> tuple[int, float]:
+            scores = [score for records in complete if (score := records[index].valid) is not None]
+            sign = 1 if complete and lower_is_better(complete[0][index].metric) else -1
+            return -len(scores), sign * statistics.fmean(scores or [0])
+
+        best = min(range(len(candidates)), key=badness)
+        return Tuning(candidates[best], [records[best] for records in complete], len(complete) == len(seeds))
+
+    def cell_runs(self, key: Key, store: Store | None) -> Iterator[Run]:
+        tuning, first = self.tuning(key, store), self.tuning_seeds(key)
+        yield from itertools.starmap(self.run, itertools.product(self.cells[key], first))
+        for seed in self.seeds[len(first) :]:
+            run = self.run(tuning.best, seed)
+            yield run if tuning.final else replace(run, provisional=True)
+
     def cell_probe(self, key: Key) -> Probe:
         subject = canonical(self.cells[key][0].spec).model_dump(exclude_defaults=True)
         return Probe(self.experiment.measure, key.dataset, subject)
@@ -62,16 +100,16 @@ class Plan:
         settings = DatasetSettings(name=name, generated=self.shortened == "generated")
         return Probe(self.experiment.measure, name, settings.model_dump(exclude_defaults=True))
 
-    def jobs(self) -> Iterator[tuple[dict[str, Any], Job]]:
-        """Every job, with the coordinates that a filter reads."""
+    def jobs(self, store: Store | None = None) -> Iterator[tuple[dict[str, Any], Job]]:
+        """Every job, with the coordinates that a filter reads. The records in `store` settle the tuning."""
         for name in self.experiment.subjects:
             yield {"dataset": name}, self.subject_probe(name)
-        for key, candidates in self.cells.items():
+        for key in self.cells:
             if self.experiment.measure in MEASURED_CELLS:
                 yield key._asdict(), self.cell_probe(key)
             elif self.experiment.measure == "training":
-                for candidate, seed in itertools.product(candidates, self.seeds):
-                    yield {**key._asdict(), "seed": seed}, self.run(candidate, seed)
+                for run in self.cell_runs(key, store):
+                    yield {**key._asdict(), "seed": run.spec.seed}, run
 
 
 def build_plan(name: str, experiment: Experiment, compose: Compose, shortened: str = "") -> Plan:
@@ -119,9 +157,11 @@ def parse_filter(text: str) -> Filter:
     return found
 
 
-def select(plans: Sequence[Plan], only: Filter, seeds: int | None = None) -> list[Job]:
+def select(
+    plans: Sequence[Plan], only: Filter, seeds: int | None = None, store: Store | None = None
+) -> list[Job]:
     """The plans' jobs that pass the filter, each once: measurements, then runs by seed and cost."""
-    every = [entry for plan in plans for entry in plan.jobs()]
+    every = [entry for plan in plans for entry in plan.jobs(store)]
     for axis, values in only.items():
         valid = list(dict.fromkeys(str(place[axis]) for place, _ in every if axis in place))
         for value in values:
@@ -146,6 +186,7 @@ def _merged(jobs: Iterable[Job]) -> Iterable[Job]:
     merged: dict[str, Job] = {}
     for job in jobs:
         if isinstance(job, Run) and isinstance(twin := merged.get(job.identity), Run):
-            job = Run(twin.spec, tuple(sorted({*twin.keep, *job.keep})), twin.changes)
+            keep = tuple(sorted({*twin.keep, *job.keep}))
+            job = replace(twin, keep=keep, provisional=twin.provisional and job.provisional)
         merged[job.identity] = job
     return merged.values()

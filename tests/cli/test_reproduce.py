@@ -160,3 +160,24 @@ def test_quick_runs_on_the_real_molecules_stay_apart_from_the_papers_table(cli, 
     assert cli("reproduce", "table2", "--quick", *only)[0] == 0
     assert (LOCAL / "quick/tables/table2.md").read_text().count("(n=1)") == 3
     assert "3 of 3 runs left" in cli("reproduce", "table2", "--dry", "--seeds", 1, *only)[1]
+
+
+def test_only_the_value_that_validates_best_on_the_tuning_seeds_runs_the_other_seeds(cli):
+    Path("mine.yaml").write_text(
+        "title: Mine\nseeds: 4\ntune_seeds: 2\ngrids:\n"
+        "  - {dataset: [zinc], model: [gcn], layers: [1], norm: [none], tune: {trainer.lr: [1e-9, 1e-2]}}\n"
+    )
+    command = "reproduce", "mine.yaml", "--generated", "--seeds", 4
+    code, said = cli(*command, "--only", "seed=0,3")
+    assert code == 0
+    assert "1 runs wait for their cells' first seeds" in said
+    assert [record.config["seed"] for record in Store(LOCAL).runs] == [0, 0]
+
+    code, said = cli(*command)
+    assert "4 of 6 runs left" in said
+    assert (code, "left to do" in said, "(n=4)" in said) == (0, False, True)
+    valid = {1e-9: {}, 1e-2: {}}
+    for record in Store(LOCAL).runs:
+        valid[record.config["trainer"]["lr"]][record.config["seed"]] = record.valid
+    assert valid[1e-2][0] + valid[1e-2][1] < valid[1e-9][0] + valid[1e-9][1]
+    assert (sorted(valid[1e-9]), sorted(valid[1e-2])) == ([0, 1], [0, 1, 2, 3])

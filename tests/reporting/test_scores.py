@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 
 import pytest
 
@@ -132,3 +133,16 @@ def test_the_overhead_is_held_against_the_papers_own(plans, store, ratio, expect
             Measurement(identity=probe.identity, kind="cost", subject=probe.subject, values=values), "cost"
         )
     assert claim(plans, store, "overhead").verdict == expected
+
+
+def test_later_seeds_neither_change_the_choice_nor_count_before_it_is_made(plans, store):
+    table4, key = plans["table4"], ("ogbg-molhiv", "gcn", 4, "none")
+    plan = dataclasses.replace(table4, experiment=table4.experiment.model_copy(update={"tune_seeds": 2}))
+    fill(store, plan, key, [0.6, 0.7, 0.8], candidate=0, valid=0.7)
+    fill(store, plan, key, [0.9], candidate=1, valid=0.6)
+    assert Results(plan, store).cells[key].values("test") == [0.6]
+
+    loser = plan.cells[key][1]
+    store.runs.add(record_of(plan.run(loser, 1).spec, test=0.9, valid=0.7), "run")
+    store.runs.add(record_of(plan.run(loser, 2).spec, test=0.9, valid=1.0), "run")
+    assert Results(plan, store).cells[key].values("test") == [0.6, 0.7, 0.8]
