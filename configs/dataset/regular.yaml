@@ -10,6 +10,7 @@ dataset:
 model:
   dropout: 0
   input_dropout: 0.1
+  drop_ones_in_evaluation: false
   width: 64
 trainer:
   lr: 1e-2

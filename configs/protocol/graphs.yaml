@@ -1,5 +1,7 @@
 # @package _global_
 # The released program's defaults for IMDB-BINARY; the other TU sets borrow them.
+model:
+  drop_ones_in_evaluation: true # docs/differences.md says why
 trainer:
   lr: 1e-3
   batch_size: 32

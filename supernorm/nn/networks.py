@@ -148,12 +148,13 @@ class GraphNetwork(Network):
         self.head = Head([model.width, model.width // 2, sizes.outputs], model.head_dropout)
 
     def embed(self, graph: dgl.DGLGraph, features: Features | None) -> torch.Tensor:
-        if self.encoder is None:
-            hidden = next(self.parameters()).new_ones(self.settings.width).expand(graph.num_nodes(), -1)
+        rate = self.settings.input_dropout
+        if self.encoder is not None:
+            hidden = relu_dropout(self.encoder(features), rate, self.training)
         else:
-            hidden = self.encoder(features)
-        if self.encoder is not None or (self.training and self.settings.input_dropout):
-            hidden = relu_dropout(hidden, self.settings.input_dropout, self.training)
+            hidden = next(self.parameters()).new_ones(self.settings.width).expand(graph.num_nodes(), -1)
+            if rate and (self.training or self.settings.drop_ones_in_evaluation):
+                hidden = relu_dropout(hidden, rate, training=True)
         return segments(graph).mean(self.blocks(graph, hidden))
 
 

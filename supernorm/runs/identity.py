@@ -36,6 +36,8 @@ def canonical(spec: RunSpec) -> RunSpec:
     unread = {
         "heads": model.name not in WITH_HEADS,
         "self_term": model.name not in ("gcn", "gat", "graphsage"),
+        "drop_ones_in_evaluation": is_method
+        or not (facts.task == "graph" and facts.feature_kind == "none" and model.input_dropout),
         "head_dropout": facts.task != "graph" or is_method,
     }
     unread_by_trainer = {

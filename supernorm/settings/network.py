@@ -26,6 +26,7 @@ class ModelSettings(Settings):
     width: Annotated[int, Field(ge=2)] = 128
     dropout: Rate = 0.5
     input_dropout: Rate = 0.5
+    drop_ones_in_evaluation: bool = False  # graphs without features: the input dropout stays on
     head_dropout: Rate = 0.5  # graph tasks
     skip: Literal["none", "residual", "initial"] = "none"
     edge_features: bool = False

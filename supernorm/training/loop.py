@@ -86,7 +86,14 @@ class Trainer:
 
     @torch.no_grad()
     def evaluate(self, splits: Sequence[str], epoch: int) -> list[Score]:
-        return self.task.evaluate(self.network.eval(), splits, self._random(_EVALUATION, epoch))
+        network = self.network.eval()
+        if not self.task.spec.model.drop_ones_in_evaluation:
+            return self.task.evaluate(network, splits, self._random(_EVALUATION, epoch))
+        scores = []
+        for split in splits:  # a split's masks must not depend on which splits came before it
+            self._seed_torch(random := self._random(_EVALUATION, epoch))
+            scores += self.task.evaluate(network, [split], random)
+        return scores
 
     def scores(self, epoch: int) -> dict[str, float]:
         """What an epoch's evaluation adds to the curves."""

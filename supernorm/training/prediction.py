@@ -56,7 +56,9 @@ def _graph_outputs(model: SavedModel, graphs: Graphs) -> torch.Tensor:
         )
     batches = PackedGraphs(dataset, *fields_of(dataset, spec), torch.device("cpu"))
     rows = in_batches(np.arange(dataset.num_graphs), spec.trainer.batch_size)
-    return torch.cat([model.network(*batches.batch(each)) for each in rows])
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)  # for `model.drop_ones_in_evaluation`
+        return torch.cat([model.network(*batches.batch(each)) for each in rows])
 
 
 def _nodes(model: SavedModel, files: OwnFiles) -> tuple[torch.Tensor, Columns]:

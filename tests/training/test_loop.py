@@ -53,6 +53,18 @@ def test_the_test_score_is_the_selected_epochs_and_curves_change_nothing(dataset
     assert plain.test_best().metric == history.curves["test"][history.best_epoch]
 
 
+@pytest.mark.parametrize(("stays_on", "share_dropped"), [(False, 0), (True, 0.4)])
+def test_dropout_on_ones_can_stay_on_in_evaluation_and_repeats_itself(stays_on, share_dropped):
+    spec = tiny("imdb-binary", model__input_dropout=0.4, model__drop_ones_in_evaluation=stays_on)
+    plain, watched = trainer_for(spec), trainer_for(spec, splits=("train", "test", "valid"))
+    list(plain.epochs()), list(watched.epochs())
+    history, inputs = watched.state.history, []
+    plain.network.blocks.register_forward_pre_hook(lambda _, arguments: inputs.append(arguments[1]))
+    assert plain.state.history.curves.items() <= history.curves.items()
+    assert plain.test_best().loss == history.curves["test_loss"][history.best_epoch]
+    assert float((torch.cat(inputs) == 0).float().mean()) == pytest.approx(share_dropped, abs=0.05)
+
+
 @pytest.mark.parametrize("dataset", ["imdb-binary", "cora", "ogbl-collab"])
 @pytest.mark.parametrize("model", MODELS)
 def test_both_backends_train_alike(dataset, model):
