@@ -5,3 +5,5 @@ defaults:
 
 dataset:
   name: ogbg-moltoxcast
+model:
+  head_width: ${.width} # the released head does not narrow before this many outputs

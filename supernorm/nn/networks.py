@@ -145,7 +145,9 @@ class GraphNetwork(Network):
         elif sizes.features:
             self.encoder = nn.Linear(sizes.features, model.width)
         self.blocks = Blocks(model, norm, sizes, backend)
-        self.head = Head([model.width, model.width // 2, sizes.outputs], model.head_dropout)
+        self.head = Head(
+            [model.width, model.head_width or model.width // 2, sizes.outputs], model.head_dropout
+        )
 
     def embed(self, graph: dgl.DGLGraph, features: Features | None) -> torch.Tensor:
         rate = self.settings.input_dropout

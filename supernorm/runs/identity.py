@@ -38,7 +38,7 @@ def canonical(spec: RunSpec) -> RunSpec:
         "self_term": model.name not in ("gcn", "gat", "graphsage"),
         "drop_ones_in_evaluation": is_method
         or not (facts.task == "graph" and facts.feature_kind == "none" and model.input_dropout),
-        "head_dropout": facts.task != "graph" or is_method,
+        **dict.fromkeys(("head_dropout", "head_width"), facts.task != "graph" or is_method),
     }
     unread_by_trainer = {
         "batch_size": model.name in ("infograph", "mvgrl") if is_method else facts.task == "node",

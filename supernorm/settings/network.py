@@ -28,6 +28,7 @@ class ModelSettings(Settings):
     input_dropout: Rate = 0.5
     drop_ones_in_evaluation: bool = False  # graphs without features: the input dropout stays on
     head_dropout: Rate = 0.5  # graph tasks
+    head_width: Count = 0  # graph tasks: the head's hidden layer; 0 for half the width
     skip: Literal["none", "residual", "initial"] = "none"
     edge_features: bool = False
     edge_weights: bool = True  # where the dataset has them

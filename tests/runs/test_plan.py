@@ -7,8 +7,10 @@ import pytest
 from supernorm.cli import composing
 from supernorm.cli.planning import plans_for
 from supernorm.errors import InputError
+from supernorm.nn.networks import GraphNetwork, Sizes
 from supernorm.reporting.results import Results
 from supernorm.runs import cost
+from supernorm.runs.identity import canonical
 from supernorm.runs.plan import Key, parse_filter, select
 from supernorm.runs.store import Store
 from tests.specs import record_of
@@ -80,6 +82,19 @@ def test_runs_follow_the_protocol(plans, table, key, trainer, dropouts, node_nor
     names = "lr", "batch_size", "epochs", "patience", "min_lr", "warmup", "first_selectable"
     assert tuple(getattr(spec.trainer, name) for name in names) == trainer
     assert (spec.model.dropout, spec.model.input_dropout, spec.norm.node_norm) == (*dropouts, node_norm)
+
+
+@pytest.mark.parametrize(("dataset", "outputs", "hidden"), [("ogbg-moltoxcast", 617, 128), ("zinc", 1, 64)])
+def test_the_graph_head_narrows_only_before_few_outputs(plans, dataset, outputs, hidden):
+    spec = plans["table2"].cells[Key(dataset, "gcn", 4, "none")][0].spec
+    head = GraphNetwork(spec.model, spec.norm, Sizes(outputs)).head
+    assert [tuple(layer.weight.shape) for layer in head.layers] == [(hidden, 128), (outputs, hidden)]
+
+
+@pytest.mark.parametrize(("layers", "stays_on"), [(1, False), (4, True)])
+def test_dropout_on_ones_stays_on_where_there_is_any(plans, layers, stays_on):
+    spec = plans["table1"].cells[Key("imdb-binary", "gin", layers, "batchnorm")][0].spec
+    assert canonical(spec).model.drop_ones_in_evaluation == stays_on
 
 
 def test_a_cell_is_the_run_that_the_same_words_give_by_hand(plans):
