@@ -10,6 +10,7 @@ from supernorm.factors.segments import segments
 from supernorm.nn import convolutions
 from supernorm.nn.convolutions.base import Features
 from supernorm.nn.encoders import CategoryEncoder, EdgeTerm
+from supernorm.nn.kernels.rectified import Rectified
 from supernorm.nn.kernels.relu_dropout import relu_dropout
 from supernorm.nn.norms import NoNorm, build_norm
 from supernorm.nn.propagation import edge_ends
@@ -67,6 +68,7 @@ class Blocks(nn.Module):
         super().__init__()
         self.settings = model
         self.bare_end = bare_end
+        self.backend = backend
         self.convolutions, self.norms, self.edge_terms = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
         for layer in range(model.layers):
             inner_norm = build_norm(norm, model.width, backend) if model.name == "mlp" else NoNorm()
@@ -88,10 +90,13 @@ class Blocks(nn.Module):
         edges = relu_dropout(edges, self.settings.input_dropout, self.training)
         return edges.new_zeros(graph.num_nodes(), edges.shape[1]).index_add_(0, edge_ends(graph)[1], edges)
 
-    def forward(self, graph: dgl.DGLGraph, hidden: torch.Tensor) -> torch.Tensor:
+    def forward(self, graph: dgl.DGLGraph, hidden: torch.Tensor, dropped: float = 0.0) -> torch.Tensor:
+        """`dropped` is the rate of the `relu_dropout` that `hidden` comes from, if it does."""
         edges, anchor, skip = self._incoming_edges(graph), hidden, self.settings.skip
         for number, (convolution, norm) in enumerate(zip(self.convolutions, self.norms, strict=True), 1):
-            hidden = convolution(graph, hidden)
+            mostly_zero = self.training and dropped >= 0.5 and self.backend != "dgl"
+            hidden = convolution(graph, Rectified(hidden) if mostly_zero else hidden)
+            dropped = self.settings.dropout if skip == "none" else 0.0
             if edges is not None:
                 hidden = hidden + self.edge_terms[number - 1](graph, edges)
             hidden = norm(graph, hidden)
@@ -152,12 +157,12 @@ class GraphNetwork(Network):
     def embed(self, graph: dgl.DGLGraph, features: Features | None) -> torch.Tensor:
         rate = self.settings.input_dropout
         if self.encoder is not None:
-            hidden = relu_dropout(self.encoder(features), rate, self.training)
+            hidden = self.blocks(graph, relu_dropout(self.encoder(features), rate, self.training), rate)
         else:
-            hidden = next(self.parameters()).new_ones(self.settings.width).expand(graph.num_nodes(), -1)
-            if rate and (self.training or self.settings.drop_ones_in_evaluation):
-                hidden = relu_dropout(hidden, rate, training=True)
-        return segments(graph).mean(self.blocks(graph, hidden))
+            ones = next(self.parameters()).new_ones(self.settings.width).expand(graph.num_nodes(), -1)
+            drops = rate and (self.training or self.settings.drop_ones_in_evaluation)
+            hidden = self.blocks(graph, relu_dropout(ones, rate, training=True) if drops else ones)
+        return segments(graph).mean(hidden)
 
 
 class NodeNetwork(Network):
@@ -186,4 +191,5 @@ class NodeNetwork(Network):
 
     def embed(self, graph: dgl.DGLGraph, features: Features | None) -> torch.Tensor:
         hidden = self.first(graph, features if self.embedding is None else self.embedding)
-        return self.blocks(graph, relu_dropout(hidden, self.settings.input_dropout, self.training))
+        rate = self.settings.input_dropout
+        return self.blocks(graph, relu_dropout(hidden, rate, self.training), rate)

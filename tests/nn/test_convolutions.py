@@ -97,6 +97,7 @@ LAYERS = {
     "gat": (lambda backend: GAT(5, 6, 2, backend=backend), gat),
     "gat, heads of 16": (lambda backend: GAT(5, 32, 2, False, backend), gat),
     "gat, four heads at once and two more": (lambda backend: GAT(5, 96, 6, backend=backend), gat),
+    "gat, two groups of four heads": (lambda backend: GAT(5, 256, 8, backend=backend), gat),
     "gat, more heads than lanes": (lambda backend: GAT(5, 34, 17, backend=backend), gat),
     "gin": (lambda backend: GIN(5, 6, backend), gin),
     "gsn": (lambda backend: GSN(5, 6, 3, backend), gsn),

@@ -5,9 +5,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from supernorm.nn.kernels.rectified import Rectified
 from supernorm.nn.kernels.sparse import SparseMatrix
 
-Features = torch.Tensor | SparseMatrix
+Features = torch.Tensor | SparseMatrix | Rectified
 
 EDGE_WEIGHT = "weight"
 
@@ -27,8 +28,10 @@ class Convolution(nn.Module):
         """W·x and the bias. DGL's sums need at least float32, whatever autocast makes of the product."""
         if isinstance(features, SparseMatrix):
             return features.times(self.linear.weight.t()), self.linear.bias
-        weight, repeated = self.linear.weight, features.stride(0) == 0 and not features.requires_grad
-        if repeated:  # featureless nodes share one row
+        weight = self.linear.weight
+        if isinstance(features, Rectified):
+            projected = features.linear(weight)
+        elif features.stride(0) == 0 and not features.requires_grad:  # featureless nodes share one row
             projected = functional.linear(features[:1], weight).expand(len(features), -1).contiguous()
         else:
             projected = functional.linear(features, weight)

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
+HAS_AVX2 = "+avx2" in get_host_cpu_features()
 LANES = 16 if "+avx512f" in get_host_cpu_features() else 8
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
@@ -109,6 +110,17 @@ def sum_lanes(_: Any, vector: Any) -> Any:
         return builder.extract_element(value, ir.IntType(32)(0))
 
     return types.float32(_lanes), generate
+
+
+@intrinsic
+def nonzero_bits(_: Any, vector: Any) -> Any:
+    """Bit k is set unless lane k is 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flags = builder.fcmp_unordered("!=", arguments[0], _FLOATS([0.0] * LANES))
+        return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.uint64(_lanes), generate
 
 
 @intrinsic
