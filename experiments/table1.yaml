@@ -2,9 +2,9 @@ title: "Table 1: telling graph structures apart on IMDB-BINARY"
 caption: >-
   Nodes have no features. Only 139 of the 1,000 graphs are regular, so the table does not isolate what 1-WL
   misses. Many held-out graphs have a twin in the other splits, which ties the validation and test scores together.
-  At four layers the input dropout is chosen per cell, on the validation scores of the first two seeds.
+  At four layers the input dropout is chosen per cell, on the validation score of the first seed.
   It stays on in evaluation, as in the authors' code.
-tune_seeds: 2
+tune_seeds: 1
 grids:
   - {dataset: [imdb-binary], model: [mlp, gin], layers: [1], norm: [none, batchnorm, supernorm]}
   - {dataset: [imdb-binary], model: [gsn, graphsnn], layers: [1], norm: [batchnorm]}

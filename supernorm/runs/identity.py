@@ -37,7 +37,7 @@ def canonical(spec: RunSpec) -> RunSpec:
         "heads": model.name not in WITH_HEADS,
         "self_term": model.name not in ("gcn", "gat", "graphsage"),
         "drop_ones_in_evaluation": is_method
-        or not (facts.task == "graph" and facts.feature_kind == "none" and model.input_dropout),
+        or not (facts.task == "graph" and not facts.features and model.input_dropout),
         **dict.fromkeys(("head_dropout", "head_width"), facts.task != "graph" or is_method),
     }
     unread_by_trainer = {

@@ -17,6 +17,7 @@ from supernorm.training.schedule import learning_rate
 from supernorm.training.tasks.base import Score, Task
 
 _START, _TRAINING, _EVALUATION = range(3)
+_MASKS = {"train": 3, "valid": 4, "test": 5}
 
 
 class Trainer:
@@ -90,8 +91,8 @@ class Trainer:
         if not self.task.spec.model.drop_ones_in_evaluation:
             return self.task.evaluate(network, splits, self._random(_EVALUATION, epoch))
         scores = []
-        for split in splits:  # a split's masks must not depend on which splits came before it
-            self._seed_torch(random := self._random(_EVALUATION, epoch))
+        for split in splits:  # masks of its own, or picking a lucky epoch would carry over to the test score
+            self._seed_torch(random := self._random(_MASKS[split], epoch))
             scores += self.task.evaluate(network, [split], random)
         return scores
 

@@ -63,6 +63,10 @@ def test_dropout_on_ones_can_stay_on_in_evaluation_and_repeats_itself(stays_on, 
     assert plain.state.history.curves.items() <= history.curves.items()
     assert plain.test_best().loss == history.curves["test_loss"][history.best_epoch]
     assert float((torch.cat(inputs) == 0).float().mean()) == pytest.approx(share_dropped, abs=0.05)
+    test_rows = inputs[0][:8]
+    inputs.clear()
+    plain.evaluate(["valid"], history.best_epoch)
+    assert torch.equal(inputs[0][:8], test_rows) != stays_on
 
 
 @pytest.mark.parametrize("dataset", ["imdb-binary", "cora", "ogbl-collab"])
