@@ -121,6 +121,31 @@ def test_evaluation_changes_no_buffer_and_mixes_graphs_only_where_documented(nam
     torch.testing.assert_close(norm.state_dict(), before, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("width", [5, 70])
+def test_unitynorms_kernels_match_its_definition(width):
+    graph = dgl.batch([random_graph(9, 12), random_graph(4, 0), random_graph(7, 9)])
+    norm = unsettle(build_norm(NormSettings(name="unitynorm"), width, "fused"), size=0.2)
+    features, exact = noise(20, width) + 1, copy.deepcopy(norm).double()
+    found = value_and_gradients(lambda h: norm(graph, h), features, list(norm.parameters()))
+    expected = value_and_gradients(
+        lambda h: unitynorm(exact, graph, h), features.double(), list(exact.parameters())
+    )
+    assert_all_close(found, expected, 5e-5)
+
+
+def test_unitynorm_with_only_its_batch_part_is_batchnorm_in_training_and_after():
+    graph, ours, theirs = (
+        uneven_batch(),
+        build_norm(NormSettings(name="unitynorm"), 5),
+        torch.nn.BatchNorm1d(5),
+    )
+    ours.mixture.data[1:] = 0
+    for step, training in enumerate([True, True, False]):
+        features = noise(23, 5) * (step + 1) + step
+        torch.testing.assert_close(ours.train(training)(graph, features), theirs.train(training)(features))
+    torch.testing.assert_close(list(ours.buffers()), list(theirs.buffers()))
+
+
 def test_unitynorm_keeps_its_mixture_from_going_negative():
     norm = build_norm(NormSettings(name="unitynorm"), 2)
     norm.mixture.data = torch.tensor([[-1.0, 2], [-3, -1], [-1, 1], [-2, 0]])

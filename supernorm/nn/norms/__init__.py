@@ -24,7 +24,7 @@ def build_norm(settings: NormSettings, width: int, backend: str = "auto") -> nn.
         "batchnorm": lambda: BatchNorm(width),
         "graphnorm": lambda: GraphNorm(width, **options),
         "exprenorm": lambda: ExpreNorm(width),
-        "unitynorm": lambda: UnityNorm(width),
+        "unitynorm": lambda: UnityNorm(width, backend),
         "pairnorm": lambda: PairNorm(**options),
         "nodenorm": lambda: NodeNorm(width, **options),
         "meannorm": MeanNorm,

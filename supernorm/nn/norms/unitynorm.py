@@ -1,11 +1,13 @@
 """UnityNorm (Chen et al., 2020, "Learning Graph Normalization")."""
 
+from typing import Any
+
 import dgl
 import torch
 from torch import nn
-from torch.nn import functional
 
 from supernorm.factors.segments import segments
+from supernorm.nn.kernels.moments import blend, moments
 from supernorm.nn.norms.batchnorm import BatchNorm
 from supernorm.nn.propagation import in_degrees, sum_neighbours
 
@@ -18,8 +20,9 @@ class UnityNorm(nn.Module):
     them from going negative.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, backend: str = "auto") -> None:
         super().__init__()
+        self.backend = backend
         self.weight = nn.Parameter(torch.ones(width))
         self.bias = nn.Parameter(torch.zeros(width))
         self.mixture = nn.Parameter(torch.ones(4, width))
@@ -31,14 +34,35 @@ class UnityNorm(nn.Module):
             self.mixture.clamp_(min=0)
 
     def forward(self, graph: dgl.DGLGraph, features: torch.Tensor) -> torch.Tensor:
-        batch, node, whole, adjacent = self.weight * self.mixture / self.mixture.sum(0).clamp(min=1e-12)
-        output = functional.layer_norm(features, features.shape[1:], node, self.bias)
-        output = torch.addcmul(output, self.batch_norm(graph, features), batch)
-        output = torch.addcmul(output, _by_neighbourhood(graph, features), adjacent)
-        parts = segments(graph)
-        centred = features - parts.spread(parts.mean(features))
-        variance = parts.sum(centred * centred) / (parts.sizes[:, None] - 1).clamp(min=1)
-        return torch.addcmul(output, centred, parts.spread(whole * _inverse_deviation(variance)))
+        gains = self.weight * self.mixture / self.mixture.sum(0).clamp(min=1e-12)
+        (batch, whole), parts = gains[::2], segments(graph)
+        features = features.to(torch.promote_types(features.dtype, torch.float32))
+        (own_mean, own_variance), (mean, squares) = moments(parts, features, self.backend)
+        around = _by_neighbourhood(graph, own_mean, own_variance, features.shape[1])
+        nodes = torch.stack([own_mean, (own_variance + 1e-5).rsqrt(), *around])
+        sizes = parts.sizes[:, None].to(mean.dtype)
+        batch_mean, batch_variance = self._batch_moments(mean, squares, sizes, len(features))
+        by_batch = batch * (batch_variance + self.batch_norm.plain.eps).rsqrt()
+        by_graph = whole * _inverse_deviation(squares / (sizes - 1).clamp(min=1))
+        graphs = torch.stack(
+            [mean, by_graph + by_batch, torch.addcmul(self.bias, mean - batch_mean, by_batch)]
+        )
+        return blend(parts, features, nodes, gains[1::2], graphs, self.backend)
+
+    def _batch_moments(
+        self, mean: torch.Tensor, squares: torch.Tensor, sizes: torch.Tensor, rows: int
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """The mean and variance that `batch_norm` would use, from the graphs'. Updates its running ones."""
+        running: Any = self.batch_norm.plain
+        if not (running.training and rows > 1):
+            return running.running_mean, running.running_var
+        overall = (mean * sizes).sum(0) / rows
+        variance = torch.addcmul(squares, (mean - overall).square(), sizes).sum(0) / rows
+        with torch.no_grad():
+            running.running_mean += running.momentum * (overall - running.running_mean)
+            running.running_var += running.momentum * (variance * rows / (rows - 1) - running.running_var)
+            running.num_batches_tracked += 1
+        return overall, variance
 
 
 def _inverse_deviation(variance: torch.Tensor) -> torch.Tensor:
@@ -47,15 +71,16 @@ def _inverse_deviation(variance: torch.Tensor) -> torch.Tensor:
     return 1 / (torch.where(positive, variance, 1).sqrt() * positive + 1e-5)
 
 
-def _by_neighbourhood(graph: dgl.DGLGraph, features: torch.Tensor) -> torch.Tensor:
-    width = features.shape[1]
-    own_mean = features.mean(1, keepdim=True)
-    centred = features - own_mean
+def _by_neighbourhood(
+    graph: dgl.DGLGraph, own_mean: torch.Tensor, own_variance: torch.Tensor, width: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The scale and shift that standardise a centred row by the node and its neighbours."""
     # Only two numbers per node travel along the edges, so float64 is cheap and spares the cancellation.
     mean = own_mean.double()
-    moments = torch.cat([mean, (centred * centred).mean(1, keepdim=True).double() + mean * mean], 1)
-    members = in_degrees(graph)[:, None].double() + 1
-    first, second = ((moments + sum_neighbours(graph, moments)) / members).split(1, 1)
-    variance = (second - first * first) * (members * width) / (members * width - 1).clamp(min=1)
-    scale = _inverse_deviation(variance)
-    return torch.addcmul(((mean - first) * scale).to(features.dtype), centred, scale.to(features.dtype))
+    raw = torch.stack([mean, torch.addcmul(own_variance.double(), mean, mean)], 1)
+    members = in_degrees(graph).double() + 1
+    first, second = ((raw + sum_neighbours(graph, raw)) / members[:, None]).unbind(1)
+    scale = _inverse_deviation(
+        (second - first * first) * (members * width / (members * width - 1).clamp(min=1))
+    )
+    return scale.to(own_mean.dtype), ((mean - first) * scale).to(own_mean.dtype)
