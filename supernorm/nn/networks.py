@@ -1,6 +1,7 @@
 """The paper's three networks: an input stage, a stack of blocks, and a head for graphs, nodes or links."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import dgl
 import torch
@@ -90,18 +91,23 @@ class Blocks(nn.Module):
         edges = relu_dropout(edges, self.settings.input_dropout, self.training)
         return edges.new_zeros(graph.num_nodes(), edges.shape[1]).index_add_(0, edge_ends(graph)[1], edges)
 
-    def forward(self, graph: dgl.DGLGraph, hidden: torch.Tensor, dropped: float = 0.0) -> torch.Tensor:
-        """`dropped` is the rate of the `relu_dropout` that `hidden` comes from, if it does."""
+    def activated(self, hidden: torch.Tensor, rate: float, number: int = 0) -> Any:
+        """ReLU and dropout after block `number`. They are left to the next convolution if it alone reads them."""
+        alone = number < len(self.norms) and self.settings.skip == "none"
+        if alone and self.training and self.backend != "dgl":
+            return Rectified(hidden, rate)
+        return relu_dropout(hidden, rate, self.training)
+
+    def forward(self, graph: dgl.DGLGraph, hidden: Any) -> torch.Tensor:
+        """`hidden` is a tensor, or what `activated` returned."""
         edges, anchor, skip = self._incoming_edges(graph), hidden, self.settings.skip
         for number, (convolution, norm) in enumerate(zip(self.convolutions, self.norms, strict=True), 1):
-            mostly_zero = self.training and dropped >= 0.5 and self.backend != "dgl"
-            hidden = convolution(graph, Rectified(hidden) if mostly_zero else hidden)
-            dropped = self.settings.dropout if skip == "none" else 0.0
+            hidden = convolution(graph, hidden)
             if edges is not None:
                 hidden = hidden + self.edge_terms[number - 1](graph, edges)
             hidden = norm(graph, hidden)
             if not (self.bare_end and number == len(self.norms)):
-                hidden = relu_dropout(hidden, self.settings.dropout, self.training)
+                hidden = self.activated(hidden, self.settings.dropout, number)
             if skip == "residual" and number % 2 == 0:
                 anchor = hidden = hidden + anchor
             elif skip == "initial" and number == 1:
@@ -157,12 +163,12 @@ class GraphNetwork(Network):
     def embed(self, graph: dgl.DGLGraph, features: Features | None) -> torch.Tensor:
         rate = self.settings.input_dropout
         if self.encoder is not None:
-            hidden = self.blocks(graph, relu_dropout(self.encoder(features), rate, self.training), rate)
+            hidden = self.blocks.activated(self.encoder(features), rate)
         else:
-            ones = next(self.parameters()).new_ones(self.settings.width).expand(graph.num_nodes(), -1)
-            drops = rate and (self.training or self.settings.drop_ones_in_evaluation)
-            hidden = self.blocks(graph, relu_dropout(ones, rate, training=True) if drops else ones)
-        return segments(graph).mean(hidden)
+            hidden = next(self.parameters()).new_ones(self.settings.width).expand(graph.num_nodes(), -1)
+            if rate and (self.training or self.settings.drop_ones_in_evaluation):
+                hidden = relu_dropout(hidden, rate, training=True)
+        return segments(graph).mean(self.blocks(graph, hidden))
 
 
 class NodeNetwork(Network):
@@ -191,5 +197,4 @@ class NodeNetwork(Network):
 
     def embed(self, graph: dgl.DGLGraph, features: Features | None) -> torch.Tensor:
         hidden = self.first(graph, features if self.embedding is None else self.embedding)
-        rate = self.settings.input_dropout
-        return self.blocks(graph, relu_dropout(hidden, rate, self.training), rate)
+        return self.blocks(graph, self.blocks.activated(hidden, self.settings.input_dropout))

@@ -1,4 +1,4 @@
-"""A linear layer after a ReLU, which skips the zeros in all three of its products.
+"""ReLU, dropout and a linear layer as one step, which skips the zeros in all three of its products.
 
 ReLU and dropout at 0.5 leave a quarter of the entries. The input's gradient is needed only there, since the
 ReLU discards the rest. A row's entries are found by walking the bits of a mask, and the weights are cut
@@ -17,6 +17,7 @@ from supernorm.compiled import kernel, thread_count
 from supernorm.nn.kernels.dispatch import array, fuses, new_rows
 from supernorm.nn.kernels.fours import Four, add_products, load_four, splat_four, store_four
 from supernorm.nn.kernels.lanes import HAS_AVX2, LANES, load, nonzero_bits, sum_lanes
+from supernorm.nn.kernels.relu_dropout import dropped, relu_dropout
 from supernorm.nn.kernels.team import Team, share_kernel, team_for, threaded
 
 Array = np.ndarray
@@ -75,6 +76,7 @@ def _pass_back(
     inputs: Array,
     panels: Array,
     masks: Array,
+    scale: float,
     gradient: Array,
     for_panels: Array,
     for_inputs: Array,
@@ -94,7 +96,7 @@ def _pass_back(
                         value = inputs[row, at]
                         _accumulate(sums, at, 0, value, low)
                         _accumulate(sums, at, _HALF, value, high)
-                        for_inputs[row, at] += sum_lanes(
+                        for_inputs[row, at] += scale * sum_lanes(
                             _dot(weights, at, 0, low) + _dot(weights, at, _HALF, high)
                         )
 
@@ -108,42 +110,44 @@ def _forward(team: Team, *arguments: Array) -> None:
 
 
 @kernel()
-def _backward(team: Team, *arguments: Array) -> None:
+def _backward(team: Team, *arguments: Any) -> None:
     _pass_back_in_team(team, arguments[2].shape[1], arguments)
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, inputs: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-        rows, width = inputs.shape
+    def forward(context: Any, features: torch.Tensor, weight: torch.Tensor, rate: float) -> torch.Tensor:
+        (rows, width), inputs = features.shape, dropped(features, rate)
         panels = weight.reshape(-1, _PANEL, width).transpose(1, 2).contiguous().numpy()
         masks, output = np.empty((rows, width // _WORD), u64), new_rows(rows, len(weight))
-        _forward(team_for(inputs.numel()), array(inputs), panels, masks, output.numpy())
+        _forward(team_for(rows * width), inputs.numpy(), panels, masks, output.numpy())
         context.save_for_backward(inputs)
-        context.kept = panels, masks
+        context.kept = panels, masks, np.float32(1 / (1 - rate))
         return output
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        (inputs,), (panels, masks) = context.saved_tensors, context.kept
-        for_panels, for_inputs = inputs.new_zeros(panels.shape), inputs.new_zeros(inputs.shape)
-        given = array(inputs), panels, masks, array(gradient)
-        _backward(team_for(inputs.numel()), *given, for_panels.numpy(), for_inputs.numpy())
-        return for_inputs, for_panels.transpose(1, 2).flatten(0, 1)
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, None]:
+        inputs, panels = array(context.saved_tensors[0]), context.kept[0]
+        for_panels, for_inputs = gradient.new_zeros(panels.shape), gradient.new_zeros(inputs.shape)
+        wanted = for_panels.numpy(), for_inputs.numpy()
+        _backward(team_for(inputs.size), inputs, *context.kept, array(gradient), *wanted)
+        return for_inputs, for_panels.transpose(1, 2).flatten(0, 1), None
 
 
 @dataclass(frozen=True)
 class Rectified:
-    """The output of a ReLU, most of it zero. Its gradient may be left at zero wherever it is zero itself."""
+    """Stands for `relu_dropout(features, rate)` in training, where one linear layer is its only reader."""
 
-    values: torch.Tensor
+    features: torch.Tensor
+    rate: float
 
     def linear(self, weight: torch.Tensor) -> torch.Tensor:
-        """`functional.linear(values, weight)`, differentiable once."""
+        """Differentiable once."""
         outputs, width = weight.shape
-        fits = width == self.values.shape[1] and width % _WORD == 0 and outputs % _PANEL == 0
-        # With more threads than masks per row, or without AVX2, the dense products may well be faster.
-        if fits and HAS_AVX2 and fuses(self.values) and fuses(weight) and thread_count() <= width // _WORD:
-            return _Linear.apply(self.values, weight)
-        return functional.linear(self.values, weight)
+        fits = width == self.features.shape[1] and width % _WORD == 0 and outputs % _PANEL == 0
+        # With fewer zeros, more threads than masks per row, or no AVX2, the dense products may well be faster.
+        pays = self.rate >= 0.5 and thread_count() <= width // _WORD and HAS_AVX2
+        if fits and pays and fuses(self.features) and fuses(weight):
+            return _Linear.apply(self.features, weight, self.rate)
+        return functional.linear(relu_dropout(self.features, self.rate, training=True), weight)

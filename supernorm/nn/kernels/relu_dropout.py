@@ -73,10 +73,15 @@ def _elementwise(function: Any, tensor: torch.Tensor, other: Array, rate: float)
     return output
 
 
+def dropped(features: torch.Tensor, rate: float) -> torch.Tensor:
+    """The kernel alone, outside autograd."""
+    return _elementwise(_forward, features, torch.randint(2**32, (2,), device="cpu").numpy(), rate)
+
+
 class _ReluDropout(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, features: torch.Tensor, rate: float) -> torch.Tensor:
-        output = _elementwise(_forward, features, torch.randint(2**32, (2,), device="cpu").numpy(), rate)
+        output = dropped(features, rate)
         context.save_for_backward(output)
         context.rate = rate
         return output
