@@ -1,11 +1,14 @@
 """GIN (Xu et al., 2019), and the two variants of it that count cliques."""
 
 import dgl
+import numpy as np
 import torch
 from torch import nn
 
 from supernorm.factors.memo import per_graph
 from supernorm.nn.convolutions.base import Convolution, Features
+from supernorm.nn.kernels.dispatch import array, fuses
+from supernorm.nn.kernels.sparse import SparseMatrix
 from supernorm.nn.norms.batchnorm import BatchNorm
 from supernorm.nn.propagation import Propagation, edge_ends, in_degrees
 
@@ -42,8 +45,11 @@ class GSN(GIN):
             nn.init.uniform_(parameter, -bound, bound)
 
     def aggregate(self, graph: dgl.DGLGraph, projected: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
-        codes = graph.ndata[CLIQUE_CODES].to(projected.dtype)
-        return super().aggregate(graph, projected, bias) + self.code_linear(codes)
+        if fuses(projected, self.backend):
+            term = _sparse_codes(graph).times(self.code_linear.weight.t())
+        else:
+            term = self.code_linear(graph.ndata[CLIQUE_CODES].to(projected.dtype))
+        return super().aggregate(graph, projected, bias) + term
 
 
 class GraphSNN(GIN):
@@ -59,6 +65,14 @@ class GraphSNN(GIN):
     def aggregate(self, graph: dgl.DGLGraph, projected: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
         neighbours = _overlap_sum(graph, projected.dtype)(graph, projected, bias, self.backend)
         return torch.addcmul(neighbours, self.own_weight * (in_degrees(graph)[:, None] + 1), projected)
+
+
+@per_graph(lambda graph: (graph.ndata[CLIQUE_CODES],))
+def _sparse_codes(graph: dgl.DGLGraph) -> SparseMatrix:
+    """A node has a handful of the hundreds of codes."""
+    codes = array(graph.ndata[CLIQUE_CODES].float())
+    rows, columns = np.divmod(np.flatnonzero(codes != 0), codes.shape[1])
+    return SparseMatrix(rows, columns, codes[rows, columns], (len(codes), codes.shape[1]))
 
 
 @per_graph()

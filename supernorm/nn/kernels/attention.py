@@ -220,7 +220,7 @@ class _Attention(torch.autograd.Function):
             (*incoming, heads, wide, weights, values, upstream, logits),
             (*outgoing, heads, weights, own, no_bias, upstream, output.numpy()),
         )
-        scores = torch.from_numpy(_with_heads(_score_gradients(*incoming, logits), heads))
+        scores = torch.from_numpy(_with_heads(_score_gradients(incoming[0], incoming[1], logits), heads))
         return None, output, scores, None, gradient.sum(0)
 
 

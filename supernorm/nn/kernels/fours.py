@@ -12,7 +12,7 @@ _inlined = share_kernel(forceinline=True, fastmath={"contract"})
 
 
 @_inlined
-def splat_four(number: float) -> Four:
+def splat_four(number: float | np.float32) -> Four:
     vector = splat(number)
     return vector, vector, vector, vector
 
@@ -46,7 +46,7 @@ def add_products(sums: Four, left: Four, right: Four) -> Four:
 
 
 @_inlined
-def add_scaled(total: np.ndarray, scale: float, values: np.ndarray) -> None:
+def add_scaled(total: np.ndarray, scale: float | np.float32, values: np.ndarray) -> None:
     """`total += scale * values`, for the columns that do not fill four vectors."""
     for j in range(len(total)):
         total[j] += scale * values[j]

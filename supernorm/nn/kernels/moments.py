@@ -119,17 +119,17 @@ class _Moments(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, *gradients: torch.Tensor) -> tuple[None, torch.Tensor]:
-        arrays = [array(tensor) for tensor in (*context.saved_tensors, *gradients)]
-        output = np.empty_like(arrays[0])
-        _moments_back(context.sizes, *arrays, output)
-        return None, torch.from_numpy(output)
+        given = context.saved_tensors
+        output = given[0].new_empty(given[0].shape)
+        _moments_back(context.sizes, *map(array, (*given, *gradients, output)))
+        return None, output
 
 
 class _Blend(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, sizes: Array, *tensors: torch.Tensor) -> torch.Tensor:
         output = tensors[0].new_empty(tensors[0].shape)
-        _blend(sizes, *map(array, tensors), output.numpy())
+        _blend(sizes, *map(array, (*tensors, output)))
         context.save_for_backward(*tensors)
         context.sizes = sizes
         return output
