@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 import numba
 import torch
+from numba.core.codegen import get_host_cpu_features
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Part = TypeVar("Part")
@@ -28,7 +29,8 @@ _IMPORTING_PROCESS = os.getpid()
 @functools.cache
 def _stamp(folder: Path) -> str:
     sources = [Path(__file__), *sorted(folder.glob("*.py"))]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    host = get_host_cpu_features().encode()  # it sets the vectors' width, whatever CPU Numba compiles for
+    return hashlib.sha256(b"".join([host, *(path.read_bytes() for path in sources)])).hexdigest()
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:

@@ -20,7 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 from supernorm.data import catalog, fingerprint, load_dataset, own, unavailable
 from supernorm.errors import InputError, unknown
 from supernorm.runs.experiment import bundled
-from supernorm.settings import METHODS, DatasetSettings, RunOptions, RunSpec, Settings, validated
+from supernorm.settings import METHODS, RunOptions, RunSpec, Settings, validated
 
 GROUPS = ("dataset", "model", "norm", "trainer", "launcher")
 _PATHS = ("results", "dataset.path", "dataset.features", "dataset.labels")
@@ -139,7 +139,7 @@ def typed(config: DictConfig) -> tuple[RunSpec, RunOptions]:
     options = options.model_copy(update={"results": str(Path(options.results).expanduser().absolute())})
     spec = validated(RunSpec, values)
     if spec.dataset.format:
-        spec = spec.model_copy(update={"dataset": _resolved(spec.dataset)})
+        spec = _resolved(spec)
     catalog.require_trainable(spec.dataset.name)
     if spec.trainer.fanout and (
         catalog.facts(spec.dataset.name).task != "node" or spec.model.name in METHODS
@@ -150,14 +150,16 @@ def typed(config: DictConfig) -> tuple[RunSpec, RunOptions]:
     return spec, options
 
 
-def _resolved(settings: DatasetSettings) -> DatasetSettings:
+def _resolved(spec: RunSpec) -> RunSpec:
     """The user's own data is known by its task, metric and content."""
     paths = ("path", "features", "labels")
-    settings = settings.model_copy(
-        update={name: os.path.expanduser(getattr(settings, name)) for name in paths}
-    )
+    expanded = {name: os.path.expanduser(getattr(spec.dataset, name)) for name in paths}
+    settings, model = spec.dataset.model_copy(update=expanded), spec.model
     dataset, _, content = own.load(settings)
-    return settings.model_copy(update={"name": dataset.name, "content": content})
+    if dataset.node_features is not None:  # the catalog cannot tell that this setting is then unread
+        model = model.model_copy(update={"drop_ones_in_evaluation": False})
+    settings = settings.model_copy(update={"name": dataset.name, "content": content})
+    return spec.model_copy(update={"dataset": settings, "model": model})
 
 
 def with_content(spec: RunSpec) -> RunSpec:

@@ -131,12 +131,15 @@ def run(arguments: argparse.Namespace) -> int:
         _note_absences(reasons, store)
         tried: set[str] = set()
         while ready := [job for job in left if not _waits(job) and job.identity not in tried]:
+            if any(map(_waits, left)):  # what they wait for goes first
+                ready = [job for job in ready if isinstance(job, Run) and job.tunes] or ready
             failures += sweeping.sweep(ready, store, options, arguments)
             tried |= {job.identity for job in ready}
-            left = _left(
-                selected_jobs(plans, arguments, store), store, reasons
-            )  # with what tuning has settled
+            left = _left(selected_jobs(plans, arguments, store), store, reasons)
     _write(plans, store)
     if waiting := sum(map(_waits, left)):
-        print(f"{waiting} runs wait for their cells' first seeds, on which the tuned settings are chosen.")
-    return sweeping.conclude(left, store, failures)
+        print(
+            f"{waiting} runs wait until their tuned settings are chosen. "
+            "That takes their cells' first `tune_seeds` seeds, from seed 0 on."
+        )
+    return sweeping.conclude([job for job in left if not _waits(job)], store, failures)

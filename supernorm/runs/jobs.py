@@ -15,12 +15,14 @@ class Run:
     """`changes` are KEY=VALUE words that tell it from runs of the same name.
 
     A `provisional` run holds the place of one whose tuned settings are not chosen yet. It is counted, not run.
+    A run that `tunes` is one on which that choice is made.
     """
 
     spec: RunSpec
     keep: tuple[Extra, ...] = ()
     changes: tuple[str, ...] = ()
     provisional: bool = False
+    tunes: bool = False
 
     @functools.cached_property
     def identity(self) -> str:

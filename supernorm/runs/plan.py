@@ -87,10 +87,15 @@ class Plan:
 
     def cell_runs(self, key: Key, store: Store | None) -> Iterator[Run]:
         tuning, first = self.tuning(key, store), self.tuning_seeds(key)
-        yield from itertools.starmap(self.run, itertools.product(self.cells[key], first))
+        for candidate, seed in itertools.product(self.cells[key], first):
+            yield replace(self.run(candidate, seed), tunes=len(first) < len(self.seeds))
+        undecided = tuning.best._replace(choice=dict.fromkeys(tuning.best.choice, "?"))
         for seed in self.seeds[len(first) :]:
-            run = self.run(tuning.best, seed)
-            yield run if tuning.final else replace(run, provisional=True)
+            yield (
+                self.run(tuning.best, seed)
+                if tuning.final
+                else replace(self.run(undecided, seed), provisional=True)
+            )
 
     def cell_probe(self, key: Key) -> Probe:
         subject = canonical(self.cells[key][0].spec).model_dump(exclude_defaults=True)
@@ -186,7 +191,10 @@ def _merged(jobs: Iterable[Job]) -> Iterable[Job]:
     merged: dict[str, Job] = {}
     for job in jobs:
         if isinstance(job, Run) and isinstance(twin := merged.get(job.identity), Run):
-            keep = tuple(sorted({*twin.keep, *job.keep}))
-            job = replace(twin, keep=keep, provisional=twin.provisional and job.provisional)
+            job = replace(
+                job if twin.provisional else twin,
+                keep=tuple(sorted({*twin.keep, *job.keep})),
+                tunes=twin.tunes or job.tunes,
+            )
         merged[job.identity] = job
     return merged.values()

@@ -118,7 +118,8 @@ def _network(description: Description, weights: Arrays) -> Network:
             return GraphNetwork(spec.model, spec.norm, description.sizes)
         return NodeNetwork(spec.model, spec.norm, description.sizes, links=task == "link")
 
-    if max(spec.model.layers, 1) > len(weights) or spec.model.width > max(w.size for w in weights.values()):
+    widest = max(spec.model.width, spec.model.head_width)
+    if max(spec.model.layers, 1) > len(weights) or widest > max(w.size for w in weights.values()):
         raise ValueError("its sizes do not fit its weights")
     network = build()
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})

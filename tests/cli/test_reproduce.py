@@ -170,7 +170,11 @@ def test_only_the_value_that_validates_best_on_the_tuning_seeds_runs_the_other_s
     command = "reproduce", "mine.yaml", "--generated", "--seeds", 4
     code, said = cli(*command, "--only", "seed=0,3")
     assert code == 0
-    assert "1 runs wait for their cells' first seeds" in said
+    assert ("1 runs wait until their tuned settings are chosen" in said, "same command" in said) == (
+        True,
+        False,
+    )
+    assert "seed3 trainer.lr=?" in cli("status", *command[1:], "--list")[1]
     assert [record.config["seed"] for record in Store(LOCAL).runs] == [0, 0]
 
     code, said = cli(*command)

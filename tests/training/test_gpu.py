@@ -38,7 +38,9 @@ def test_norms_agree(name):
     assert_all_close(*results, 1e-4)
 
 
-@pytest.mark.parametrize("dataset", ["ogbg-moltoxcast", "cora", "ogbn-proteins", "ogbl-collab"])
+@pytest.mark.parametrize(
+    "dataset", ["ogbg-moltoxcast", "imdb-binary", "cora", "ogbn-proteins", "ogbl-collab"]
+)
 @pytest.mark.parametrize("model", ["gcn", "gat", "gin", "graphsage", "mlp", "gsn", "graphsnn"])
 def test_an_epoch_agrees(dataset, model):
     no_dropout = dict.fromkeys(("model__dropout", "model__input_dropout", "model__head_dropout"), 0)
