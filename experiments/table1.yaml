@@ -3,7 +3,8 @@ caption: >-
   Nodes have no features. Only 139 of the 1,000 graphs are regular, so the table does not isolate what 1-WL
   misses. Many held-out graphs have a twin in the other splits, which ties the validation and test scores together.
   At four layers the input dropout is chosen per cell, on the validation score of the first seed.
-  It stays on in evaluation, as in the authors' code.
+  It stays on in evaluation, as in the authors' code. That code has neither GSN nor GraphSNN, so those rows rest on
+  our implementations.
 tune_seeds: 1
 grids:
   - {dataset: [imdb-binary], model: [mlp, gin], layers: [1], norm: [none, batchnorm, supernorm]}

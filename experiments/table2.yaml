@@ -1,4 +1,7 @@
 title: "Table 2: graph-level prediction at three depths"
+caption: >-
+  GraphNorm starts as its own authors have it, and UnityNorm is our implementation, since SuperNorm's code has none.
+  The paper's rows for these two may rest on other definitions.
 grids:
   - dataset: [ogbg-moltoxcast, ogbg-molhiv, zinc]
     model: [gcn, gat, gin]

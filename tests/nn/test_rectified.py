@@ -23,7 +23,7 @@ def test_it_is_the_dense_product_after_relu_and_dropout(rows, width, outputs, tw
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-4)
 
 
-def test_nan_is_not_skipped():
+def test_nan_is_not_skipped(two_threads):
     inputs = torch.zeros(2, 128)
     inputs[1, 77] = torch.nan
     assert Rectified(inputs, 0.5).linear(noise(128, 128)).isnan().sum(1).tolist() == [0, 128]

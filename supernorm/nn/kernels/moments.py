@@ -170,7 +170,7 @@ def blend(
 
     `nodes` (4, N) holds m, r, s and t, `channels` (2, C) u and w, and `graphs` (3, G, C) the other three.
     """
-    if fuses(values, backend) and fuses(channels):
+    if fuses(values, backend) and fuses(channels) and channels.shape[1] == values.shape[1]:
         return _Blend.apply(_sizes(parts, values), values, nodes, channels, graphs)
     (m, r, s, t), (u, w), (centre, scale, shift) = nodes[..., None], channels, map(parts.spread, graphs)
     return (values - m) * (r * u + s * w) + t * w + (values - centre) * scale + shift
