@@ -4,7 +4,8 @@ caption: >-
   misses. Many held-out graphs have a twin in the other splits, which ties the validation and test scores together.
   At four layers the input dropout is chosen per cell, on the validation score of the first seed.
   It stays on in evaluation, as in the authors' code. That code has neither GSN nor GraphSNN, so those rows rest on
-  our implementations.
+  our implementations. Without SuperNorm the MLP cannot see the graph: its scores come from rounding, which BatchNorm
+  amplifies into large losses.
 tune_seeds: 1
 grids:
   - {dataset: [imdb-binary], model: [mlp, gin], layers: [1], norm: [none, batchnorm, supernorm]}
