@@ -121,6 +121,28 @@ def test_evaluation_changes_no_buffer_and_mixes_graphs_only_where_documented(nam
     torch.testing.assert_close(norm.state_dict(), before, rtol=0, atol=0)
 
 
+def groupnorm_by_torch(norm, h):
+    products = norm.assignment(h).softmax(1)[:, :, None] * h[:, None, :]
+    return h + norm.strength * norm.batch_norm.plain(products.flatten(1)).view_as(products).sum(1)
+
+
+def test_groupnorm_keeps_the_running_statistics_of_torchs_batchnorm():
+    graph, norm = uneven_batch(), unsettle(build_norm(NormSettings(name="groupnorm"), 5).double(), size=0.2)
+    twin = copy.deepcopy(norm)
+    for step, training in enumerate([True, True, False]):
+        features = noise(23, 5, dtype=torch.float64) * (step + 1) + step
+        found = norm.train(training)(graph, features)
+        torch.testing.assert_close(found, groupnorm_by_torch(twin.train(training), features))
+        torch.testing.assert_close(norm.state_dict(), twin.state_dict())
+
+
+def test_groupnorm_resolves_over_smoothed_features_in_float32():
+    graph, norm = random_graph(500, 0), build_norm(NormSettings(name="groupnorm"), 16)
+    features = torch.linspace(-30, 30, 16) + 1e-2 * noise(500, 16)
+    expected = groupnorm_by_torch(copy.deepcopy(norm).double(), features.double())
+    torch.testing.assert_close(norm(graph, features).double(), expected, rtol=0, atol=2e-4)
+
+
 @pytest.mark.parametrize("width", [5, 70])
 def test_unitynorms_kernels_match_its_definition(width):
     graph = dgl.batch([random_graph(9, 12), random_graph(4, 0), random_graph(7, 9)])
