@@ -135,7 +135,8 @@ def run(arguments: argparse.Namespace) -> int:
                 ready = [job for job in ready if isinstance(job, Run) and job.tunes] or ready
             failures += sweeping.sweep(ready, store, options, arguments)
             tried |= {job.identity for job in ready}
-            left = _left(selected_jobs(plans, arguments, store), store, reasons)
+            replanned = selected_jobs(plans, arguments, store) if any(map(_waits, left)) else left
+            left = _left(replanned, store, reasons)
     _write(plans, store)
     if waiting := sum(map(_waits, left)):
         print(

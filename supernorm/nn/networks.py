@@ -1,7 +1,6 @@
 """The paper's three networks: an input stage, a stack of blocks, and a head for graphs, nodes or links."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import dgl
 import torch
@@ -91,18 +90,18 @@ class Blocks(nn.Module):
         edges = relu_dropout(edges, self.settings.input_dropout, self.training)
         return edges.new_zeros(graph.num_nodes(), edges.shape[1]).index_add_(0, edge_ends(graph)[1], edges)
 
-    def activated(self, hidden: torch.Tensor, rate: float, number: int = 0) -> Any:
+    def activated(self, hidden: torch.Tensor, rate: float, number: int = 0) -> torch.Tensor | Rectified:
         """ReLU and dropout after block `number`. They are left to the next convolution if it alone reads them."""
         alone = number < len(self.norms) and self.settings.skip == "none"
         if alone and self.training and self.backend != "dgl":
             return Rectified(hidden, rate)
         return relu_dropout(hidden, rate, self.training)
 
-    def forward(self, graph: dgl.DGLGraph, hidden: Any) -> torch.Tensor:
-        """`hidden` is a tensor, or what `activated` returned."""
-        edges, anchor, skip = self._incoming_edges(graph), hidden, self.settings.skip
+    def forward(self, graph: dgl.DGLGraph, inputs: torch.Tensor | Rectified) -> torch.Tensor:
+        edges, skip = self._incoming_edges(graph), self.settings.skip
+        anchor = inputs
         for number, (convolution, norm) in enumerate(zip(self.convolutions, self.norms, strict=True), 1):
-            hidden = convolution(graph, hidden)
+            hidden = convolution(graph, inputs)
             if edges is not None:
                 hidden = hidden + self.edge_terms[number - 1](graph, edges)
             hidden = norm(graph, hidden)
@@ -114,7 +113,9 @@ class Blocks(nn.Module):
                 anchor = hidden
             elif skip == "initial":
                 hidden = (hidden + anchor) / 2
-        return hidden
+            inputs = hidden
+        assert isinstance(inputs, torch.Tensor)  # nothing is left to a convolution after the last
+        return inputs
 
 
 class Network(nn.Module):

@@ -77,7 +77,8 @@ class Results:
         return [] if self.plan.shortened else self.plan.experiment.paper
 
     def _cell(self, key: Key) -> Cell:
-        tuning, runs = self.plan.tuning(key, self.store), list(self.plan.cell_runs(key, self.store))
+        tuning = self.plan.tuning(key, self.store)
+        runs = list(self.plan.cell_runs(key, tuning))
         later = (run.result(self.store) for run in runs if run.spec.seed not in self.plan.tuning_seeds(key))
         records = [*tuning.records, *filter(None, later)]
         failed = {

@@ -85,8 +85,8 @@ class Plan:
         best = min(range(len(candidates)), key=badness)
         return Tuning(candidates[best], [records[best] for records in complete], len(complete) == len(seeds))
 
-    def cell_runs(self, key: Key, store: Store | None) -> Iterator[Run]:
-        tuning, first = self.tuning(key, store), self.tuning_seeds(key)
+    def cell_runs(self, key: Key, tuning: Tuning) -> Iterator[Run]:
+        first = self.tuning_seeds(key)
         for candidate, seed in itertools.product(self.cells[key], first):
             yield replace(self.run(candidate, seed), tunes=len(first) < len(self.seeds))
         undecided = tuning.best._replace(choice=dict.fromkeys(tuning.best.choice, "?"))
@@ -113,7 +113,7 @@ class Plan:
             if self.experiment.measure in MEASURED_CELLS:
                 yield key._asdict(), self.cell_probe(key)
             elif self.experiment.measure == "training":
-                for run in self.cell_runs(key, store):
+                for run in self.cell_runs(key, self.tuning(key, store)):
                     yield {**key._asdict(), "seed": run.spec.seed}, run
 
 
