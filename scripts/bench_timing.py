@@ -34,7 +34,7 @@ def interleaved(arms: Mapping[str, Work], rounds: int, calls: int) -> dict[str, 
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 
 def verdict(target: Target, ratio: float) -> str:
