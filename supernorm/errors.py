@@ -4,6 +4,8 @@ import contextlib
 import difflib
 from collections.abc import Iterable, Iterator
 
+_MOST_LISTED = 60  # a longer list of choices would bury the suggestion
+
 
 class SuperNormError(Exception):
     """A problem whose message names the cause and the remedy."""
@@ -30,6 +32,8 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
     names = list(valid)
     close = difflib.get_close_matches(str(name).lower(), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
+    if close and len(names) > _MOST_LISTED:
+        return InputError(f"Unknown {kind} {name!r}.{hint}")
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(names)}.")
 
 

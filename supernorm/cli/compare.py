@@ -26,7 +26,8 @@ def _plan(arguments: argparse.Namespace) -> tuple[Plan, RunOptions]:
     norms = list(dict.fromkeys([*arguments.norms.replace(",", " ").split(), "supernorm"]))
     if len(norms) < 2:
         raise InputError("--norms needs a norm to set SuperNorm against, as in --norms batchnorm.")
-    fixed, swept = composing.parted([f"results={arguments.results}", *arguments.settings])
+    flags = f"results={arguments.results}", f"device={arguments.device}"
+    fixed, swept = composing.parted([*flags, *arguments.settings])
     if refused := [
         *swept,
         *(word for word in fixed if word.partition("=")[0] in ("norm", "norm.name", "seed")),

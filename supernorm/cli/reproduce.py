@@ -64,6 +64,15 @@ def _announce(jobs: list[Job], left: list[Job], store: Store, options: RunOption
         )
 
 
+def _announce_skipped(skipped: list[Job], store: Store, options: RunOptions, workers: int) -> None:
+    if specs := [job.spec for job in skipped if isinstance(job, Run)]:
+        seconds = cost.forecast(specs, store.runs, threads_per_job(options, workers))[0]
+        print(
+            f"{len(specs)} runs cannot start without their data. "
+            f"They would take roughly {duration(seconds / min(workers, len(specs)))} on CPU cores."
+        )
+
+
 def _obstacles(left: list[Job], dry: bool) -> tuple[dict[str, str], list[str]]:
     """Prepares each dataset once, ahead of the workers. Returns why some are missing, and the errors."""
     reasons, errors = {}, []
@@ -81,7 +90,8 @@ def _obstacles(left: list[Job], dry: bool) -> tuple[dict[str, str], list[str]]:
                 )
         if reason is not None:
             reasons[name] = reason
-            log.warning("%s is skipped: %s", name, reason)
+            why = reason.removeprefix(f"{name} is not on this machine, and ")
+            log.warning("%s is skipped: %s. `supernorm data %s` says how to supply it.", name, why, name)
     return reasons, errors
 
 
@@ -111,6 +121,8 @@ def _write(plans: Sequence[Plan], store: Store) -> None:
         width = len(written.table.markdown().partition("\n")[0]) if written.table else 0
         if len(plans) == 1 and 0 < width <= max(shutil.get_terminal_size().columns, 160):
             print(f"\n{plan.experiment.title}\n\n{written.markdown}")
+        elif len(plans) == 1 and width:
+            print("The table is too wide to print here.")
         print("Wrote", ", ".join(str(path).removeprefix(f"{Path.cwd()}{os.sep}") for path in written.paths))
 
 
@@ -123,9 +135,12 @@ def run(arguments: argparse.Namespace) -> int:
             check_drawable(plan)
         store = Store(options.results)
         jobs = selected_jobs(plans, arguments, store)
-        reasons, failures = _obstacles([job for job in jobs if job.result(store) is None], arguments.dry)
+        undone = [job for job in jobs if job.result(store) is None]
+        reasons, failures = _obstacles(undone, arguments.dry)
         left = _left(jobs, store, reasons)
         _announce(_possible(jobs, reasons), left, store, options, arguments.jobs)
+        skipped = [job for job in undone if job.needs_files and job.dataset in reasons]
+        _announce_skipped(skipped, store, options, arguments.jobs)
         if arguments.dry:
             return 0
         _note_absences(reasons, store)

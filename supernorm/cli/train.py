@@ -21,7 +21,7 @@ from supernorm.runs.records import RunRecord
 from supernorm.runs.store import Store
 from supernorm.runs.summary import describe
 from supernorm.runs.sweep import Sweep, failure_counts, work
-from supernorm.settings import RunSpec
+from supernorm.settings import METHODS, RunSpec
 from supernorm.storage import write_atomically
 
 log = logging.getLogger(__name__)
@@ -53,6 +53,17 @@ def _check_destination(save: str, spec: RunSpec) -> None:
         raise InputError(f"--save {save} would overwrite an input. Choose another file.")
 
 
+def _check_runnable(spec: RunSpec, saves: bool) -> None:
+    """Refuses a mistake in the settings before it becomes a failed run."""
+    from supernorm.methods import check_method  # these load torch, which --show does without
+    from supernorm.training.saved import check_savable
+
+    if saves:
+        check_savable(spec)
+    if spec.model.name in METHODS:
+        check_method(spec)
+
+
 class Place(NamedTuple):
     """A job's place in a sweep: as `launching.place_of_job`, then as in `Sweep` and `Run`."""
 
@@ -75,6 +86,7 @@ def _train(config: DictConfig, place: Place | None = None, save: str = "") -> Ou
     if run.result(store) is not None:
         log.info("%s is already stored. Another seed or results folder gives a new run.", run.label)
     else:
+        _check_runnable(spec, "model" in options.keep)
         work(sweep, slot, store)
     if (record := run.result(store)) is not None:
         if "model" in options.keep:
@@ -125,6 +137,7 @@ def run(arguments: argparse.Namespace) -> int:
             results = str(composing.compose(fixed).results)
             Store(results)  # reports damaged records once, for all jobs
             outcomes = launching.multirun(functools.partial(_job, os.getpid(), swept), overrides, results)
+            print("\nSummary:")
     for outcome in sorted(outcomes, key=lambda outcome: outcome.failed):
         print(f"{outcome.name}: {'FAILED: ' * outcome.failed}{outcome.text}")
     return int(any(outcome.failed for outcome in outcomes))

@@ -37,10 +37,8 @@ _FAMILIES = {
 }
 
 
-def build_trainer(
-    spec: RunSpec, device: torch.device, backend: str, splits: Sequence[str], folder: Path
-) -> Trainer:
-    """The trainer of `spec.model.name`. `folder` holds the checkpoints that several runs share."""
+def check_method(spec: RunSpec) -> None:
+    """Fails where the settings alone show that the method cannot run."""
     name, facts = spec.model.name, catalog.facts(spec.dataset.name)
     family = _FAMILIES[name]
     suits = (facts.task, facts.metric) == (family.task, family.metric)
@@ -50,5 +48,12 @@ def build_trainer(
         raise InputError(f"model={name} needs model.layers of at least 1.")
     if spec.model.skip != "none":
         raise InputError(f"model={name} keeps its published skip connections. Leave model.skip at none.")
-    module = importlib.import_module(f"{__name__}.{family.module}")
+
+
+def build_trainer(
+    spec: RunSpec, device: torch.device, backend: str, splits: Sequence[str], folder: Path
+) -> Trainer:
+    """The trainer of `spec.model.name`. `folder` holds the checkpoints that several runs share."""
+    check_method(spec)
+    module = importlib.import_module(f"{__name__}.{_FAMILIES[spec.model.name].module}")
     return module.build(dataset_of(spec.dataset), spec, device, backend, splits, folder)

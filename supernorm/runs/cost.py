@@ -77,7 +77,7 @@ def _slowness(record: RunRecord) -> float | None:
         spec = RunSpec.model_validate(record.config)
     except pydantic.ValidationError:  # from a later version
         return None
-    short = record.epochs < 20 or spec.dataset.limit or spec.dataset.generated
+    short = record.epochs < 50 or spec.dataset.limit or spec.dataset.generated
     if record.status != "finished" or short or spec.dataset.name not in catalog.NAMES:
         return None
     return record.seconds / record.epochs / _epoch_seconds(spec)

@@ -63,7 +63,8 @@ def check_savable(spec: RunSpec) -> None:
         obstacle = "dataset.limit on a node or link task"
     if obstacle:
         raise InputError(
-            f"A run with {obstacle} cannot be applied to other input, so it saves no model. Change that."
+            f"A run with {obstacle} cannot be applied to other input, so it saves no model. "
+            "Leave out that setting, or --save and keep=[model]."
         )
 
 

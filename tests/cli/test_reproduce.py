@@ -58,7 +58,8 @@ def test_a_missing_dataset_marks_its_cells_with_the_reason(cli):
     code, said = cli("reproduce", "table5")
     text = (LOCAL / "tables/table5.md").read_text()
     assert code == 0
-    assert "ogbl-collab is skipped" in said
+    assert "ogbl-collab is skipped: SUPERNORM_OFFLINE forbids downloads. `supernorm data ogbl-collab`" in said
+    assert "120 runs cannot start without their data. They would take roughly" in said
     assert "no data [51.91 ± 0.874]" in text
     assert "No data for ogbn-proteins:" in text
 

@@ -43,6 +43,16 @@ def test_saving_never_overwrites_an_input(cli):
     assert "would overwrite an input" in said
 
 
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [("model=gsn --save model.safetensors", "saves no model. Leave out"), ("model=sign", "cannot learn")],
+)
+def test_an_impossible_run_is_refused_without_a_record(cli, words, message):
+    code, said = cli("train", "dataset=imdb-binary", *words.split(), *TINY)
+    assert (code, list(Store("out").runs)) == (2, [])
+    assert message in said
+
+
 def test_a_sweep_and_a_table_share_their_runs(cli):
     assert cli("train", "dataset=pubmed", "model.layers=2,3", "norm=none,supernorm", "-m", *TINY)[0] == 0
     assert "4 of 8 runs left" in cli("reproduce", "table13", "--generated", "--dry", "--results", "out")[1]

@@ -136,3 +136,9 @@ def test_the_forecast_follows_the_speed_of_stored_runs(plans):
         cost.forecast([spec], [record_of(spec, epochs=100, train_seconds_per_epoch=s)], 1) for s in (8, 2)
     )
     assert slow == (pytest.approx(4 * fast[0]), True)
+
+
+def test_runs_as_short_as_the_demos_do_not_set_the_forecast(plans):
+    spec = plans["table2"].cells[Key("zinc", "gcn", 4, "none")][0].spec
+    short = record_of(spec, epochs=20, train_seconds_per_epoch=80)
+    assert cost.forecast([spec], [short], 1) == cost.forecast([spec], [], 1)

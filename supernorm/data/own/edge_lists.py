@@ -54,10 +54,12 @@ def edge_table(files: OwnFiles, is_node: IsNode = lambda _: False) -> tuple[list
         columns = named[0]
     elif width == 2 or (width > 2 and has_only_extras and not table.has_header):
         columns = [0, 1]
+    elif width == 1:
+        raise DataError(f"{table.path} has one column, but an edge has two ends. Write two nodes a line.")
     else:
-        remedy = "Name them with dataset.ends=[A,B] or --ends A B" if width > 1 else "Write two nodes a line"
         raise DataError(
-            f"{table.path}: no two columns of {listed(table.names)} are clearly an edge's ends. {remedy}."
+            f"{table.path}: no two columns of {listed(table.names)} are clearly an edge's ends. "
+            "Name them with dataset.ends=[A,B] or --ends A B."
         )
     if unused := [name for at, name in enumerate(table.names) if at not in columns]:
         log.info("%s: only the edges' ends are read, and not the columns %s.", table.path, listed(unused))
