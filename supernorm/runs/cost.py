@@ -12,15 +12,16 @@ from supernorm.runs.records import RunRecord
 from supernorm.settings import METHODS, RunSpec
 
 # Seconds on one core of an AMD EPYC, for training one block of width 128.
-_PER_NODE, _PER_EDGE, _PER_BATCH = 2.0e-6, 8e-8, 6e-4
-_MODELS = {"gat": 1.6, "gin": 1.9, "gsn": 2.1, "graphsnn": 2.1, "mlp": 1.7}
+_PER_NODE, _PER_EDGE, _PER_BATCH = 1.05e-6, 4.2e-8, 3.2e-4
+_MODELS = {"gat": 1.4, "gin": 1.9, "gsn": 2.1, "graphsnn": 2.1, "mlp": 1.7}
 _NORMS = {
     "none": -0.15,
     "graphnorm": 0.3,
-    "unitynorm": 1.5,
-    "groupnorm": 2.0,
+    "unitynorm": 0.8,
+    "groupnorm": 1.2,
     "pairnorm": 0.2,
     "exprenorm": 0.1,
+    "supernorm": 0.2,
 }
 
 # The methods' seconds per epoch on their own datasets: at the published width, and that width.
