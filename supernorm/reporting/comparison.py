@@ -20,6 +20,14 @@ _SENTENCES = {
 }
 
 
+class Interval(NamedTuple):
+    """A mean and the ends of its 95% interval, as far as there are seeds for them."""
+
+    mean: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
 class Arm(NamedTuple):
     """One norm's test scores as they are shown. `difference` is SuperNorm's mean less this one's."""
 
@@ -30,16 +38,23 @@ class Arm(NamedTuple):
     verdict: str = ""
 
     @property
-    def mean(self) -> float | None:
-        return statistics.fmean(self.scores) if self.scores else None
+    def interval(self) -> Interval:
+        """Student's interval of the mean."""
+        if (count := len(self.scores)) < 2:
+            return Interval(*self.scores)
+        quantile = float(scipy.special.stdtrit(count - 1, 1 - LEVEL / 2))
+        margin = quantile * statistics.stdev(self.scores) / math.sqrt(count)
+        return self._within_range(statistics.fmean(self.scores), margin, signed=False)
 
     @property
-    def margin(self) -> float | None:
-        """Half of Student's 95% interval of the mean."""
-        if (count := len(self.scores)) < 2:
-            return None
-        quantile = float(scipy.special.stdtrit(count - 1, 1 - LEVEL / 2))
-        return quantile * statistics.stdev(self.scores) / math.sqrt(count)
+    def difference_interval(self) -> Interval:
+        gap = self.difference
+        return self._within_range(gap.mean, gap.margin, signed=True) if gap else Interval()
+
+    def _within_range(self, mean: float, margin: float, signed: bool) -> Interval:
+        """Cutting an interval to the values that its mean can take costs it no coverage."""
+        top = math.inf if lower_is_better(self.cell.metric) else 100.0
+        return Interval(mean, max(mean - margin, -top if signed else 0.0), min(mean + margin, top))
 
 
 def arms(results: Results) -> list[Arm]:
@@ -72,11 +87,7 @@ def answer(compared: list[Arm]) -> str:
     )
 
 
-def _interval(mean: float | None, margin: float | None) -> list[float | None]:
-    return [mean, None, None] if mean is None or margin is None else [mean, mean - margin, mean + margin]
-
-
-def _shown(interval: list[float | None], style: str) -> str:
+def _shown(interval: Interval, style: str) -> str:
     mean, low, high = ("" if value is None else format(value, style) for value in interval)
     return f"{mean} [{low}, {high}]" if low else mean
 
@@ -86,12 +97,13 @@ def comparison_table(results: Results, compared: list[Arm]) -> Table:
     decimals, title = shown_scale(metric)[1], metric_title(metric) + " ↓" * lower_is_better(metric)
     notes = [
         "Test scores at the epoch that validates best, with 95% intervals of each mean (Student) and each "
-        "difference (Welch). The last column applies Holm's correction across the differences.",
+        "difference (Welch), cut to the metric's range. The last column applies Holm's correction across "
+        "the differences.",
         "All seeds share one split, so the intervals do not cover the choice of the test set.",
         *results.run_notes(),
     ]
     table = Table(["Norm", "Seeds", f"Test {title}", "SuperNorm − this", "SuperNorm is"], [], notes=notes)
-    ends = ("mean", "low", "high")
+    ends = Interval._fields
     table.data.append(
         [
             "norm",
@@ -106,8 +118,8 @@ def comparison_table(results: Results, compared: list[Arm]) -> Table:
         ]
     )
     for arm in compared:
-        cell, (gap, margin, p) = arm.cell, arm.difference or (None, None, None)
-        score, difference = _interval(arm.mean, arm.margin), _interval(gap, margin)
+        cell, p = arm.cell, arm.difference.p if arm.difference else None
+        score, difference = arm.interval, arm.difference_interval
         flags = "".join(
             f", {n} {word}" for n, word in ((cell.diverged, "diverged"), (cell.failed, "failed")) if n
         )

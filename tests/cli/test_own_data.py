@@ -121,7 +121,8 @@ def test_compare_agrees_with_scipy_and_keeps_names_as_text(cli, files):
     row = dict(zip(*rows_of(table)[:2], strict=True))
     found = [float(row[key]) for key in ("low", "high", "difference low", "difference high")]
     mean, gap = scipy.stats.ttest_1samp(theirs, 0), scipy.stats.ttest_ind(ours, theirs, equal_var=False)
-    assert found == pytest.approx([*mean.confidence_interval(), *gap.confidence_interval()], rel=1e-5)
+    expected = np.clip([*mean.confidence_interval(), *gap.confidence_interval()], [0, 0, -100, -100], 100)
+    assert found == pytest.approx(expected, rel=1e-5)
     assert r"\$\textbackslash{}bad\_\{" in table.with_suffix(".tex").read_text("utf-8")
     assert len(list(Path("results/local/figures").iterdir())) == 3
 

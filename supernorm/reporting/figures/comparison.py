@@ -23,16 +23,19 @@ def comparison_figure(plan: Plan, compared: list[Arm]) -> dict[str, bytes | str]
         scores.axes.scatter(arm.scores, [y + 0.22] * len(arm.scores), s=10, color=look.color, alpha=0.6, lw=0)
         for score in arm.scores:
             scores.record(arm.title, "test of one seed", None, score)
-        gap, gap_margin, _ = arm.difference or (None, None, None)
-        for panel, name, mean, margin in (
-            (scores, "test", arm.mean, arm.margin),
-            (gaps, "difference", gap, gap_margin),
+        for panel, name, (mean, low, high) in (
+            (scores, "test", arm.interval),
+            (gaps, "difference", arm.difference_interval),
         ):
-            if mean is not None:
-                panel.axes.errorbar(mean, y, xerr=margin, color=look.color, marker=look.marker, capsize=4)
-                panel.record(arm.title, name, None, mean, None, len(arm.scores))
-            if margin is not None:
-                panel.record(arm.title, f"{name}, half of the 95% interval", None, margin)
+            if mean is None:
+                continue
+            panel.record(arm.title, name, None, mean, None, len(arm.scores))
+            bar = None
+            if low is not None and high is not None:
+                bar = [[mean - low], [high - mean]]
+                panel.record(arm.title, f"{name}, low end of the 95% interval", None, low)
+                panel.record(arm.title, f"{name}, high end of the 95% interval", None, high)
+            panel.axes.errorbar(mean, y, xerr=bar, color=look.color, marker=look.marker, capsize=4)
     for panel in (scores, gaps):
         panel.axes.set_yticks(range(len(compared)), [arm.title for arm in compared])
         panel.axes.set_ylim(len(compared) - 0.4, -0.6)
