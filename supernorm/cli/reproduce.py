@@ -22,7 +22,7 @@ from supernorm.runs.records import Measurement
 from supernorm.runs.store import Store
 from supernorm.runs.summary import duration
 from supernorm.runs.sweep import threads_per_job
-from supernorm.settings import RunOptions
+from supernorm.settings import RunOptions, RunSpec
 
 log = logging.getLogger(__name__)
 
@@ -49,28 +49,28 @@ def _options(arguments: argparse.Namespace) -> RunOptions:
     return options
 
 
-def _announce(jobs: list[Job], left: list[Job], store: Store, options: RunOptions, workers: int) -> None:
+def _forecast(specs: list[RunSpec], store: Store, options: RunOptions, workers: int) -> str:
+    seconds, calibrated = cost.forecast(specs, store.runs, threads_per_job(options, workers))
+    basis = "at the speed of the latest stored runs" if calibrated else "on CPU cores; a GPU is faster"
+    return f"roughly {duration(seconds / min(workers, len(specs)))} {basis}"
+
+
+def _announce(
+    jobs: list[Job], missing: Container[str], store: Store, options: RunOptions, workers: int
+) -> None:
+    runs, probes = (sum(isinstance(job, kind) for job in _possible(jobs, missing)) for kind in (Run, Probe))
+    left = _left(jobs, store, missing)
     specs = [job.spec for job in left if isinstance(job, Run)]
-    runs, probes = (sum(isinstance(job, kind) for job in jobs) for kind in (Run, Probe))
     if probes:
         print(f"{len(left) - len(specs)} of {probes} measurements left.")
-    if runs and not specs:
-        print(f"0 of {runs} runs left.")
+    if specs:
+        print(f"{len(specs)} of {runs} runs left: {_forecast(specs, store, options, workers)}.")
     elif runs:
-        seconds, calibrated = cost.forecast(specs, store.runs, threads_per_job(options, workers))
-        basis = "at the speed of the latest stored runs" if calibrated else "on CPU cores; a GPU is faster"
-        print(
-            f"{len(specs)} of {runs} runs left: roughly {duration(seconds / min(workers, len(specs)))} {basis}."
-        )
-
-
-def _announce_skipped(skipped: list[Job], store: Store, options: RunOptions, workers: int) -> None:
-    if specs := [job.spec for job in skipped if isinstance(job, Run)]:
-        seconds = cost.forecast(specs, store.runs, threads_per_job(options, workers))[0]
-        print(
-            f"{len(specs)} runs cannot start without their data. "
-            f"They would take roughly {duration(seconds / min(workers, len(specs)))} on CPU cores."
-        )
+        print(f"0 of {runs} runs left.")
+    undone = (job for job in jobs if _lacks_data(job, missing) and job.result(store) is None)
+    if skipped := [job.spec for job in undone if isinstance(job, Run)]:
+        forecast = _forecast(skipped, store, options, workers)
+        print(f"{len(skipped)} runs cannot start without their data. They would take {forecast}.")
 
 
 def _obstacles(left: list[Job], dry: bool) -> tuple[dict[str, str], list[str]]:
@@ -83,20 +83,20 @@ def _obstacles(left: list[Job], dry: bool) -> tuple[dict[str, str], list[str]]:
                 load_dataset(name)
             except DataError as error:
                 errors.append(f"{name}: {error}")
-                reason = (
-                    "its download failed"
-                    if isinstance(error, DataUnavailableError)
-                    else "its files are damaged"
-                )
+                failed = isinstance(error, DataUnavailableError)
+                reason = f"the download of {name} failed" if failed else f"the files of {name} are damaged"
         if reason is not None:
             reasons[name] = reason
-            why = reason.removeprefix(f"{name} is not on this machine, and ")
-            log.warning("%s is skipped: %s. `supernorm data %s` says how to supply it.", name, why, name)
+            log.warning("Skipped: %s. `supernorm data %s` says how to supply it.", reason, name)
     return reasons, errors
 
 
+def _lacks_data(job: Job, missing: Container[str]) -> bool:
+    return job.needs_files and job.dataset in missing
+
+
 def _possible(jobs: list[Job], missing: Container[str]) -> list[Job]:
-    return [job for job in jobs if not (job.needs_files and job.dataset in missing)]
+    return [job for job in jobs if not _lacks_data(job, missing)]
 
 
 def _left(jobs: list[Job], store: Store, missing: Container[str]) -> list[Job]:
@@ -135,15 +135,12 @@ def run(arguments: argparse.Namespace) -> int:
             check_drawable(plan)
         store = Store(options.results)
         jobs = selected_jobs(plans, arguments, store)
-        undone = [job for job in jobs if job.result(store) is None]
-        reasons, failures = _obstacles(undone, arguments.dry)
-        left = _left(jobs, store, reasons)
-        _announce(_possible(jobs, reasons), left, store, options, arguments.jobs)
-        skipped = [job for job in undone if job.needs_files and job.dataset in reasons]
-        _announce_skipped(skipped, store, options, arguments.jobs)
+        reasons, failures = _obstacles(_left(jobs, store, ()), arguments.dry)
+        _announce(jobs, reasons, store, options, arguments.jobs)
         if arguments.dry:
             return 0
         _note_absences(reasons, store)
+        left = _left(jobs, store, reasons)
         tried: set[str] = set()
         while ready := [job for job in left if not _waits(job) and job.identity not in tried]:
             if any(map(_waits, left)):  # what they wait for goes first
