@@ -79,7 +79,10 @@ def _epoch_times(results: Results, key: Key) -> list[float]:
     record = results.plan.cell_probe(key).result(results.store)
     paper = {row["norm"]: float(row["mean"]) for row in results.paper if row["metric"] == "seconds_per_epoch"}
     return (
-        [seconds * paper["supernorm"] / paper[key.norm] for seconds in record.values["train_seconds"]]
+        [
+            seconds * paper["supernorm"] / paper[key.norm]
+            for seconds in record.values[key.norm]["train_seconds"]
+        ]
         if record
         else []
     )

@@ -1,8 +1,8 @@
 """The tables that are measured or computed rather than trained for: 6, 7, 8, 9 and 14."""
 
-import statistics
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
+
+import numpy as np
 
 from supernorm.data import catalog
 from supernorm.reporting.results import Results, dataset_title
@@ -40,33 +40,35 @@ def _count(number: float) -> str:
     return f"{number:,.0f}" if number == int(number) else f"{number:,.1f}"
 
 
+def _ratio(samples: np.ndarray | None, base: np.ndarray | None) -> str:
+    if samples is None or base is None or not base.all():
+        return ""
+    return f"{np.median([a / b for a, b in zip(samples, base, strict=False)]):.2f}"
+
+
 def cost_table(results: Results) -> Table:
     found = {key: results.plan.cell_probe(key).result(results.store) for key in results.plan.cells}
-    columns: list[tuple[str, str, str, Callable[[dict[str, Any]], float]]] = [
-        (
-            "Training, s per epoch",
-            "seconds_per_epoch",
-            ".2f",
-            lambda values: statistics.median(values["train_seconds"]),
-        ),
-        ("Validation, s per epoch", "", ".2f", lambda values: statistics.median(values["eval_seconds"])),
-        ("Parameters, thousands", "parameters_k", ".1f", lambda values: values["parameters"] / 1e3),
-        ("Peak memory, MB", "memory_mb", ".1f", lambda values: values["peak_bytes"] / 1e6),
+    columns = [
+        ("Training, s per epoch", "train_seconds", 1, ".2f", "seconds_per_epoch"),
+        ("Validation, s per epoch", "eval_seconds", 1, ".2f", ""),
+        ("Parameters, thousands", "parameters", 1e3, ".1f", "parameters_k"),
+        ("Peak memory, MB", "peak_bytes", 1e6, ".1f", "memory_mb"),
     ]
     rows = [[results.title("norm", key.norm)] for key in found] + [["Ratio"]]
-    for _, metric, form, read in columns:
-        ours = [read(record.values) if record else None for record in found.values()]
+    for _, name, unit, form, metric in columns:
+        ours = [
+            np.atleast_1d(record.values[key.norm][name]) / unit if record else None
+            for key, record in found.items()
+        ]
         paper = [_paper(results, "mean", norm=key.norm, metric=metric) for key in found]
-        for row, key, number, published in zip(rows, found, ours, paper, strict=False):
-            row.append(
-                _beside(results.gap(key.dataset) if number is None else format(number, form), published)
-            )
-        ratio = f"{ours[-1] / ours[0]:.2f}" if ours[0] and ours[-1] else ""
-        rows[-1].append(
-            _beside(ratio, f"{float(paper[-1]) / float(paper[0]):.2f}" if all(paper) else "").strip()
-        )
+        for row, key, samples, published in zip(rows, found, ours, paper, strict=False):
+            text = results.gap(key.dataset) if samples is None else format(np.median(samples), form)
+            row.append(_beside(text, published))
+        published = f"{float(paper[-1]) / float(paper[0]):.2f}" if all(paper) else ""
+        rows[-1].append(_beside(_ratio(ours[-1], ours[0]), published).strip())
     method = (
-        "Times are medians over epochs. Memory is the peak of the tensors that one training step allocates."
+        "The norms take turns, an epoch each. A time is the median over the rounds, and its ratio the median of "
+        "the rounds' ratios. Memory is the peak of the tensors that one training step allocates."
     )
     notes = notes_for(results, ((key.dataset, record) for key, record in found.items()))
     return Table(["Norm", *(column[0] for column in columns)], rows, notes=[method, *notes])

@@ -1,13 +1,16 @@
 """Takes the measurements that need no full training run."""
 
+import functools
 import time
 from typing import Any
 
+import numpy as np
 import torch
 
 from supernorm.data import fingerprint, splits, statistics
 from supernorm.data.dataset import Dataset
 from supernorm.data.prepared import dataset_of
+from supernorm.errors import InputError
 from supernorm.factors.compute import edge_factors
 from supernorm.runs import environment
 from supernorm.runs.expressivity import expressivity
@@ -18,7 +21,7 @@ from supernorm.training.loop import Trainer
 from supernorm.training.memory import peak_bytes
 from supernorm.training.tasks import build_task
 
-TIMED_EPOCHS = 5
+TIMED_EPOCHS = 10
 
 
 def _factor_time(dataset: Dataset) -> dict[str, Any]:
@@ -31,25 +34,34 @@ def _factor_time(dataset: Dataset) -> dict[str, Any]:
     return dict(zip(("seconds", "cpu_seconds"), min(times), strict=True))
 
 
-def _cost(spec: RunSpec, device: torch.device, backend: str) -> dict[str, Any]:
-    """Each timed epoch's seconds, after one untimed epoch; the parameters; a training step's peak memory."""
-    trainer = Trainer(build_task(spec, device), backend)
-    history, totals = trainer.state.history, []
-    for _ in zip(range(TIMED_EPOCHS + 1), trainer.epochs(), strict=False):
-        totals.append((history.train_seconds, history.eval_seconds))
-    train, evaluation = torch.tensor(totals, dtype=torch.float64, device="cpu").diff(dim=0).T.tolist()
+def _cost(specs: dict[str, RunSpec], device: torch.device, backend: str) -> dict[str, Any]:
+    """For each run: its timed epochs' seconds, its parameters and a training step's peak memory.
+
+    The runs take turns, an epoch each, so that a drifting machine slows them alike. The first round is not timed.
+    """
+    trainers = {name: Trainer(build_task(spec, device), backend) for name, spec in specs.items()}
+    rounds = zip(range(TIMED_EPOCHS + 1), *(trainer.epochs() for trainer in trainers.values()), strict=False)
+    histories = [trainer.state.history for trainer in trainers.values()]
+    totals = [[(history.train_seconds, history.eval_seconds) for history in histories] for _ in rounds]
+    if len(totals) < 2:
+        raise InputError("Timing needs two epochs of each run. Raise trainer.epochs, or lower trainer.lr.")
+    seconds = np.diff(totals, axis=0).transpose(1, 2, 0).tolist()
     return {
-        "train_seconds": train,
-        "eval_seconds": evaluation,
-        "parameters": sum(parameter.numel() for parameter in trainer.network.parameters()),
-        "peak_bytes": peak_bytes(lambda: trainer.train_epoch(0, 0.0, batches=1), device),
+        name: {
+            "train_seconds": train,
+            "eval_seconds": evaluation,
+            "parameters": sum(parameter.numel() for parameter in trainer.network.parameters()),
+            "peak_bytes": peak_bytes(functools.partial(trainer.train_epoch, 0, 0.0, batches=1), device),
+        }
+        for (name, trainer), (train, evaluation) in zip(trainers.items(), seconds, strict=True)
     }
 
 
 def measure(probe: Probe, device: torch.device, backend: str) -> Measurement:
     if probe.kind == "cost":
-        spec = RunSpec.model_validate(probe.subject)
-        dataset, values = dataset_of(spec.dataset), _cost(spec, device, backend)
+        specs = {name: RunSpec.model_validate(settings) for name, settings in probe.subject["runs"].items()}
+        dataset = dataset_of(DatasetSettings(**probe.subject["dataset"]))
+        values = _cost(specs, device, backend)
     else:
         dataset, device = dataset_of(DatasetSettings(**probe.subject)), torch.device("cpu")
         kinds = {

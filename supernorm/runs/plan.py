@@ -98,8 +98,14 @@ class Plan:
             )
 
     def cell_probe(self, key: Key) -> Probe:
-        subject = canonical(self.cells[key][0].spec).model_dump(exclude_defaults=True)
-        return Probe(self.experiment.measure, key.dataset, subject)
+        """One measurement covers all norms of a setting, so that they can take turns."""
+        runs = {
+            other.norm: canonical(candidates[0].spec).model_dump(exclude_defaults=True)
+            for other, candidates in self.cells.items()
+            if other._replace(norm=key.norm) == key
+        }
+        dataset = next(iter(runs.values()))["dataset"]
+        return Probe(self.experiment.measure, key.dataset, {"dataset": dataset, "runs": runs})
 
     def subject_probe(self, name: str) -> Probe:
         settings = DatasetSettings(name=name, generated=self.shortened == "generated")

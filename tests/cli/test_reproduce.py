@@ -34,6 +34,21 @@ def test_every_experiment_runs_on_generated_data(cli, name):
     assert " left: roughly" not in cli("reproduce", name, "--generated", "--dry")[1]
 
 
+def test_the_norms_take_turns_when_they_are_timed(cli, monkeypatch):
+    turns, train_epoch = [], Trainer.train_epoch
+
+    def noted(trainer, epoch, rate, batches=None):
+        turns.extend([(epoch, trainer.task.spec.norm.name)] * (batches is None))
+        return train_epoch(trainer, epoch, rate, batches)
+
+    monkeypatch.setattr(Trainer, "train_epoch", noted)
+    assert cli("reproduce", "table6", "--generated")[0] == 0
+    (record,) = Store(LOCAL).measurements
+    timed = len(record.values["supernorm"]["train_seconds"])
+    assert timed > 0
+    assert turns == [(epoch, norm) for epoch in range(timed + 1) for norm in ("batchnorm", "supernorm")]
+
+
 def test_the_demo_separates_what_1wl_cannot(cli):
     code, said = cli("demo")
     scores = {}
@@ -58,7 +73,8 @@ def test_a_missing_dataset_marks_its_cells_with_the_reason(cli):
     code, said = cli("reproduce", "table5")
     text = (LOCAL / "tables/table5.md").read_text()
     assert code == 0
-    assert "ogbl-collab is skipped: SUPERNORM_OFFLINE forbids downloads. `supernorm data ogbl-collab`" in said
+    assert "Skipped: ogbl-collab is not on this machine, and SUPERNORM_OFFLINE forbids downloads." in said
+    assert "`supernorm data ogbl-collab`" in said
     assert "120 runs cannot start without their data. They would take roughly" in said
     assert "no data [51.91 ± 0.874]" in text
     assert "No data for ogbn-proteins:" in text

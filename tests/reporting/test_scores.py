@@ -6,6 +6,8 @@ import pytest
 from supernorm.cli import composing
 from supernorm.cli.planning import plans_for
 from supernorm.reporting.claims import findings, wobble
+from supernorm.reporting.comparison import arms, comparison_table
+from supernorm.reporting.measured import cost_table
 from supernorm.reporting.results import Results
 from supernorm.reporting.scores import scores_table
 from supernorm.reporting.tables import Table
@@ -116,23 +118,49 @@ def test_a_claim_counts_its_comparisons_with_lower_errors_as_better(plans, store
     assert claim(plans, store, "link tasks").verdict == "not run"
 
 
+def test_a_comparisons_intervals_stay_within_the_metrics_range(plans, store):
+    keys = [Key("ogbg-molhiv", "gcn", 4, norm) for norm in ("batchnorm", "supernorm")]
+    plan = dataclasses.replace(plans["table2"], cells={key: plans["table2"].cells[key] for key in keys})
+    # s = 10 over 3 seeds gives a margin of 4.303 · 10 / sqrt(3) = 24.84, and one of 22.67 for the difference.
+    for key, scores in zip(keys, ([0.0, 0.1, 0.2], [0.8, 0.9, 1.0]), strict=True):
+        fill(store, plan, key, scores)
+    results = Results(plan, store)
+    assert [row[2:4] for row in comparison_table(results, arms(results)).rows] == [
+        ["10.00 [0.00, 34.84]", "+80.00 [+57.33, +100.00]"],
+        ["90.00 [65.16, 100.00]", ""],
+    ]
+
+
 def test_wobble_by_hand():
     assert wobble([0.5, 0.7, 0.6]) == pytest.approx(0.15)
     assert wobble([0.5] * 100 + [0.9]) == 0
     assert wobble([0.5]) is None
 
 
+def timed(store, plan, **seconds):
+    probe = plan.cell_probe(next(iter(plan.cells)))
+    values = {
+        norm: {"train_seconds": times, "eval_seconds": times, "parameters": 2000, "peak_bytes": 3e6}
+        for norm, times in seconds.items()
+    }
+    record = Measurement(identity=probe.identity, kind="cost", subject=probe.subject, values=values)
+    store.measurements.add(record, "cost")
+
+
 @pytest.mark.parametrize(("ratio", "expected"), [(1.4, "supported"), (1.6, "contradicted")])
 def test_the_overhead_is_held_against_the_papers_own(plans, store, ratio, expected):
-    for key, scale in zip(plans["table6"].cells, (1, ratio), strict=True):
-        probe, values = (
-            plans["table6"].cell_probe(key),
-            {"train_seconds": [scale * s for s in (0.99, 1, 1.01)]},
-        )
-        store.measurements.add(
-            Measurement(identity=probe.identity, kind="cost", subject=probe.subject, values=values), "cost"
-        )
+    times = [0.99, 1, 1.01]
+    timed(store, plans["table6"], batchnorm=times, supernorm=[ratio * seconds for seconds in times])
     assert claim(plans, store, "overhead").verdict == expected
+
+
+def test_the_cost_ratio_is_taken_within_rounds(plans, store):
+    timed(store, plans["table6"], batchnorm=[1, 2, 4], supernorm=[1.5, 2, 6])
+    assert cost_table(Results(plans["table6"], store)).rows == [
+        ["BatchNorm", "2.00 [15.2]", "2.00", "2.0 [291.6]", "3.0 [2305]"],
+        ["SuperNorm", "2.00 [22.6]", "2.00", "2.0 [293.2]", "3.0 [2347]"],
+        ["Ratio", "1.50 [1.49]", "1.50", "1.00 [1.01]", "1.00 [1.02]"],
+    ]
 
 
 def test_later_seeds_neither_change_the_choice_nor_count_before_it_is_made(plans, store):
