@@ -59,7 +59,7 @@ def _write(results: Results) -> None:
     plan, compared = results.plan, arms(results)
     table, title = comparison_table(results, compared), plan.experiment.title
     text = f"{table.markdown()}\n{answer(compared)}\n"
-    forms = {"md": f"# {markdown_text(title)}\n\n{text}", "csv": table.csv(), "tex": table.latex(f"{title}.")}
+    forms = {"md": f"# {markdown_text(title)}\n\n{text}", "csv": table.csv(), "tex": table.latex(title)}
     print(f"\n{title}\n\n{text}")
     for folder, contents in (("tables", forms), ("figures", comparison_figure(plan, compared))):
         stem = results.store.root / folder / plan.name

@@ -78,7 +78,7 @@ def write_outputs(results: Results) -> Written:
         title = re.sub(
             r"^Table \d+: (.)", lambda match: match[1].upper(), plan.experiment.title
         )  # LaTeX numbers it
-        write("tables", "tex", table.latex(f"{title}. {caption}".strip()))
+        write("tables", "tex", table.latex(title, caption))
     if draw in FIGURES:
         files = importlib.import_module("supernorm.reporting.figures").render(results)
         picture = {suffix: write("figures", suffix, content) for suffix, content in files.items()}["png"]

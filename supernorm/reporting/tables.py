@@ -72,13 +72,16 @@ class Table:
         notes = "".join(f"- {markdown_text(note)}\n" for note in self.notes)
         return "".join(f"| {line} |\n" for line in lines) + (f"\n{notes}" if notes else "")
 
-    def latex(self, caption: str) -> str:
+    def latex(self, *caption: str) -> str:
+        """The parts of the `caption` and the notes are joined as sentences."""
+        parts = filter(None, map(str.strip, [*caption, *self.notes]))
+        text = " ".join(part if part.endswith((".", "?", "!")) else f"{part}." for part in parts)
         header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in [self.header, *self.rows])
         lines = [
             r"% Needs \usepackage{booktabs} and \usepackage{adjustbox}.",
             r"\begin{table*}",
             r"\centering",
-            rf"\caption{{{latex_text(' '.join([caption, *self.notes]))}}}",
+            rf"\caption{{{latex_text(text)}}}",
             r"\begin{adjustbox}{max width=\textwidth}",
             rf"\begin{{tabular}}{{{'l' * self.labels}{'r' * (len(self.header) - self.labels)}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),

@@ -118,6 +118,11 @@ def test_a_claim_counts_its_comparisons_with_lower_errors_as_better(plans, store
     assert claim(plans, store, "link tasks").verdict == "not run"
 
 
+def test_a_latex_caption_is_made_of_sentences():
+    table = Table(["a"], [["b"]], notes=["No data", "One thread."])
+    assert r"\caption{Does it? No data. One thread.}" in table.latex("Does it?", "")
+
+
 def test_a_comparisons_intervals_stay_within_the_metrics_range(plans, store):
     keys = [Key("ogbg-molhiv", "gcn", 4, norm) for norm in ("batchnorm", "supernorm")]
     plan = dataclasses.replace(plans["table2"], cells={key: plans["table2"].cells[key] for key in keys})
