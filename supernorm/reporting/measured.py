@@ -7,10 +7,18 @@ import numpy as np
 from supernorm.data import catalog
 from supernorm.reporting.results import Results, dataset_title
 from supernorm.reporting.tables import Table
+from supernorm.runs.plan import Key
 from supernorm.runs.records import Measurement
 from supernorm.runs.summary import metric_title
 
 BRACKETS = "The paper's value is in brackets."
+# Heading, the record's field, its unit, its format, and the paper's metric.
+COSTS = [
+    ("Training, s per epoch", "train_seconds", 1, ".2f", "seconds_per_epoch"),
+    ("Validation, s per epoch", "eval_seconds", 1, ".2f", ""),
+    ("Parameters, thousands", "parameters", 1e3, ".1f", "parameters_k"),
+    ("Peak memory, MB", "peak_bytes", 1e6, ".1f", "memory_mb"),
+]
 
 
 def by_subject(results: Results) -> dict[str, Measurement | None]:
@@ -46,32 +54,37 @@ def _ratio(samples: np.ndarray | None, base: np.ndarray | None) -> str:
     return f"{np.median([a / b for a, b in zip(samples, base, strict=False)]):.2f}"
 
 
-def cost_table(results: Results) -> Table:
-    found = {key: results.plan.cell_probe(key).result(results.store) for key in results.plan.cells}
-    columns = [
-        ("Training, s per epoch", "train_seconds", 1, ".2f", "seconds_per_epoch"),
-        ("Validation, s per epoch", "eval_seconds", 1, ".2f", ""),
-        ("Parameters, thousands", "parameters", 1e3, ".1f", "parameters_k"),
-        ("Peak memory, MB", "peak_bytes", 1e6, ".1f", "memory_mb"),
-    ]
-    rows = [[results.title("norm", key.norm)] for key in found] + [["Ratio"]]
-    for _, name, unit, form, metric in columns:
-        ours = [
-            np.atleast_1d(record.values[key.norm][name]) / unit if record else None
-            for key, record in found.items()
-        ]
-        paper = [_paper(results, "mean", norm=key.norm, metric=metric) for key in found]
-        for row, key, samples, published in zip(rows, found, ours, paper, strict=False):
+def _cost_rows(results: Results, keys: list[Key], record: Measurement | None) -> list[list[str]]:
+    """The norms of one measurement, then the last one's cost over the first one's."""
+    rows = [[results.title("norm", key.norm)] for key in keys] + [["Ratio"]]
+    for _, name, unit, form, metric in COSTS:
+        ours = [np.atleast_1d(record.values[key.norm][name]) / unit if record else None for key in keys]
+        paper = [_paper(results, "mean", norm=key.norm, metric=metric) for key in keys]
+        for row, key, samples, published in zip(rows, keys, ours, paper, strict=False):
             text = results.gap(key.dataset) if samples is None else format(np.median(samples), form)
             row.append(_beside(text, published))
         published = f"{float(paper[-1]) / float(paper[0]):.2f}" if all(paper) else ""
         rows[-1].append(_beside(_ratio(ours[-1], ours[0]), published).strip())
+    return rows if len(keys) > 1 else rows[:-1]
+
+
+def cost_table(results: Results) -> Table:
+    settings: dict[Key, list[Key]] = {}
+    for key in results.plan.cells:
+        settings.setdefault(key._replace(norm=""), []).append(key)
+    varying = [axis for axis in Key._fields if len({getattr(setting, axis) for setting in settings}) > 1]
+    rows, found = [], []
+    for setting, keys in settings.items():
+        record = results.plan.cell_probe(keys[0]).result(results.store)
+        found.append((setting.dataset, record))
+        place = [results.title(axis, getattr(setting, axis)) for axis in varying]
+        rows += [place + row for row in _cost_rows(results, keys, record)]
     method = (
         "The norms take turns, an epoch each. A time is the median over the rounds, and its ratio the median of "
         "the rounds' ratios. Memory is the peak of the tensors that one training step allocates."
     )
-    notes = notes_for(results, ((key.dataset, record) for key, record in found.items()))
-    return Table(["Norm", *(column[0] for column in columns)], rows, notes=[method, *notes])
+    header = [*map(str.capitalize, varying), "Norm", *(column[0] for column in COSTS)]
+    return Table(header, rows, labels=len(varying) + 1, notes=[method, *notes_for(results, found)])
 
 
 def statistics_table(results: Results) -> Table:

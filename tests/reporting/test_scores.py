@@ -142,8 +142,8 @@ def test_wobble_by_hand():
     assert wobble([0.5]) is None
 
 
-def timed(store, plan, **seconds):
-    probe = plan.cell_probe(next(iter(plan.cells)))
+def timed(store, plan, cell=0, **seconds):
+    probe = plan.cell_probe(list(plan.cells)[cell])
     values = {
         norm: {"train_seconds": times, "eval_seconds": times, "parameters": 2000, "peak_bytes": 3e6}
         for norm, times in seconds.items()
@@ -165,6 +165,29 @@ def test_the_cost_ratio_is_taken_within_rounds(plans, store):
         ["BatchNorm", "2.00 [15.2]", "2.00", "2.0 [291.6]", "3.0 [2305]"],
         ["SuperNorm", "2.00 [22.6]", "2.00", "2.0 [293.2]", "3.0 [2347]"],
         ["Ratio", "1.50 [1.49]", "1.50", "1.00 [1.01]", "1.00 [1.02]"],
+    ]
+
+
+def test_each_setting_of_a_cost_table_has_its_own_ratio(store, tmp_path):
+    (path := tmp_path / "mine.yaml").write_text(
+        "title: Mine\nmeasure: cost\ndraw: cost\ngrids:\n"
+        "  - {dataset: [zinc], model: [gcn], layers: [2, 4], norm: [batchnorm, supernorm]}\n"
+        "  - {dataset: [zinc], model: [gcn], layers: [8], norm: [none]}\n"
+    )
+    with composing.configs():
+        (plan,) = plans_for([str(path)])
+    timed(store, plan, 0, batchnorm=[1], supernorm=[2])
+    timed(store, plan, 2, batchnorm=[4], supernorm=[5])
+    table = cost_table(Results(plan, store))
+    assert [row[:3] for row in [table.header, *table.rows]] == [
+        ["Layers", "Norm", "Training, s per epoch"],
+        ["l = 2", "BatchNorm", "1.00"],
+        ["l = 2", "SuperNorm", "2.00"],
+        ["l = 2", "Ratio", "2.00"],
+        ["l = 4", "BatchNorm", "4.00"],
+        ["l = 4", "SuperNorm", "5.00"],
+        ["l = 4", "Ratio", "1.25"],
+        ["l = 8", "NoNorm", "not run"],
     ]
 
 
