@@ -56,10 +56,15 @@ def _forecast(specs: list[RunSpec], store: Store, options: RunOptions, workers: 
 
 
 def _announce(
-    jobs: list[Job], missing: Container[str], store: Store, options: RunOptions, workers: int
+    jobs: list[Job],
+    undone: list[Job],
+    missing: Container[str],
+    store: Store,
+    options: RunOptions,
+    workers: int,
 ) -> None:
     runs, probes = (sum(isinstance(job, kind) for job in _possible(jobs, missing)) for kind in (Run, Probe))
-    left = _left(jobs, store, missing)
+    left = _possible(undone, missing)
     specs = [job.spec for job in left if isinstance(job, Run)]
     if probes:
         print(f"{len(left) - len(specs)} of {probes} measurements left.")
@@ -67,8 +72,7 @@ def _announce(
         print(f"{len(specs)} of {runs} runs left: {_forecast(specs, store, options, workers)}.")
     elif runs:
         print(f"0 of {runs} runs left.")
-    undone = (job for job in jobs if _lacks_data(job, missing) and job.result(store) is None)
-    if skipped := [job.spec for job in undone if isinstance(job, Run)]:
+    if skipped := [job.spec for job in undone if isinstance(job, Run) and _lacks_data(job, missing)]:
         forecast = _forecast(skipped, store, options, workers)
         print(f"{len(skipped)} runs cannot start without their data. They would take {forecast}.")
 
@@ -99,8 +103,8 @@ def _possible(jobs: list[Job], missing: Container[str]) -> list[Job]:
     return [job for job in jobs if not _lacks_data(job, missing)]
 
 
-def _left(jobs: list[Job], store: Store, missing: Container[str]) -> list[Job]:
-    return [job for job in _possible(jobs, missing) if job.result(store) is None]
+def _undone(jobs: list[Job], store: Store) -> list[Job]:
+    return [job for job in jobs if job.result(store) is None]
 
 
 def _waits(job: Job) -> bool:
@@ -135,12 +139,13 @@ def run(arguments: argparse.Namespace) -> int:
             check_drawable(plan)
         store = Store(options.results)
         jobs = selected_jobs(plans, arguments, store)
-        reasons, failures = _obstacles(_left(jobs, store, ()), arguments.dry)
-        _announce(jobs, reasons, store, options, arguments.jobs)
+        undone = _undone(jobs, store)
+        reasons, failures = _obstacles(undone, arguments.dry)
+        _announce(jobs, undone, reasons, store, options, arguments.jobs)
         if arguments.dry:
             return 0
         _note_absences(reasons, store)
-        left = _left(jobs, store, reasons)
+        left = _possible(undone, reasons)
         tried: set[str] = set()
         while ready := [job for job in left if not _waits(job) and job.identity not in tried]:
             if any(map(_waits, left)):  # what they wait for goes first
@@ -148,7 +153,7 @@ def run(arguments: argparse.Namespace) -> int:
             failures += sweeping.sweep(ready, store, options, arguments)
             tried |= {job.identity for job in ready}
             replanned = selected_jobs(plans, arguments, store) if any(map(_waits, left)) else left
-            left = _left(replanned, store, reasons)
+            left = _undone(_possible(replanned, reasons), store)
     _write(plans, store)
     if waiting := sum(map(_waits, left)):
         print(

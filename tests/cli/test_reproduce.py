@@ -49,6 +49,18 @@ def test_the_norms_take_turns_when_they_are_timed(cli, monkeypatch):
     assert turns == [(epoch, norm) for epoch in range(timed + 1) for norm in ("batchnorm", "supernorm")]
 
 
+def test_one_epoch_is_too_short_to_time(cli):
+    Path("mine.yaml").write_text(
+        "title: Mine\nmeasure: cost\ndraw: cost\ngrids:\n"
+        "  - {dataset: [regular], model: [gin], layers: [1], norm: [none], set: {trainer.epochs: 1}}\n"
+    )
+    code, said = cli("reproduce", "mine.yaml")
+    assert code != 0
+    assert "Raise trainer.epochs" in said
+    assert "Traceback" not in said
+    assert not list(Store(LOCAL).measurements)
+
+
 def test_the_demo_separates_what_1wl_cannot(cli):
     code, said = cli("demo")
     scores = {}
