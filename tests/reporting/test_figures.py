@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 import pytest
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
 from supernorm.cli import composing
@@ -103,6 +104,22 @@ def test_demo_has_the_hand_computed_numbers_and_the_same_bytes_twice(store):
     assert b"Date" not in first["pdf"]
     assert len(first["png"]) < 250_000
     assert render(Results(plan, Store(store.root))) == first
+
+
+def test_the_last_digits_of_the_layout_do_not_change_the_files(store, monkeypatch):
+    plan = plan_of("demo")
+    add(store, plan, ["supernorm"], test=0.9, curves={"valid": [0.5, 0.7]})
+    first = render(Results(plan, store))
+    solve = ConstrainedLayoutEngine.execute
+
+    def solve_noisily(engine, figure):
+        solve(engine, figure)
+        for axes in figure.axes:
+            axes.set_position(axes.get_position(original=True).translated(1e-12, 1e-12))
+            axes.set_in_layout(True)
+
+    monkeypatch.setattr(ConstrainedLayoutEngine, "execute", solve_noisily)
+    assert render(Results(plan, store)) == first
 
 
 def test_curves_average_the_seeds_that_have_a_value(store):

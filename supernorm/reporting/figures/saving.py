@@ -4,8 +4,10 @@ import io
 import math
 import textwrap
 
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 from PIL import Image
 
 from supernorm.reporting.figures.sheet import Point, Sheet
@@ -24,7 +26,7 @@ def files(sheet: Sheet, plan: Plan) -> dict[str, bytes | str]:
         text.set_parse_math(False)
     png, pdf = io.BytesIO(), io.BytesIO()
     sheet.figure.savefig(png, format="png", dpi=DPI, metadata={"Software": None})
-    sheet.figure.set_layout_engine("none")  # the PDF keeps the PNG's layout
+    _fix_layout(sheet.figure)
     sheet.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Title": plan.experiment.title})
     label = {"shortened": plan.shortened} if plan.shortened else {}
     rows = (
@@ -73,6 +75,13 @@ def _frame(sheet: Sheet, plan: Plan) -> None:
             frameon=False,
             fontsize=9,
         )
+
+
+def _fix_layout(figure: Figure) -> None:
+    """Keeps the PNG's layout, less its last digits: they vary between processes, and a PDF shows them."""
+    figure.set_layout_engine("none")
+    for axes in figure.axes:
+        axes.set_position(Bbox(axes.get_position(original=True).get_points().round(6)))
 
 
 def _small(png: bytes) -> bytes:
