@@ -16,7 +16,7 @@ from omegaconf import DictConfig
 from supernorm import storage
 from supernorm.cli import composing
 from supernorm.cli.console import show_messages
-from supernorm.errors import SuperNormError
+from supernorm.errors import InputError, SuperNormError
 from supernorm.runs.store import Store
 from supernorm.runs.sweep import Sweep, work
 
@@ -33,6 +33,11 @@ def multirun(task: Callable[[DictConfig], Any], overrides: Sequence[str], result
         with storage.explained(Path(results) / "sweeps"), composing.explained():
             batches = hydra.multirun("config", task, composing.prepared_overrides(overrides), False)
     except RuntimeError as error:
+        if 'Could not detect "srun"' in str(error):
+            raise InputError(
+                "The launcher slurm needs Slurm's srun on the PATH. Give the command on a cluster's login "
+                "node, or choose the launcher joblib to stay on this machine."
+            ) from error
         if (
             not isinstance(error, concurrent.futures.BrokenExecutor)
             and "submitit" not in type(error).__module__

@@ -17,7 +17,7 @@ from supernorm.reporting.results import Results
 from supernorm.runs import cost
 from supernorm.runs.jobs import Job, Probe, Run, absence
 from supernorm.runs.monitors import check_logger
-from supernorm.runs.plan import Plan
+from supernorm.runs.plan import Key, Plan
 from supernorm.runs.records import Measurement
 from supernorm.runs.store import Store
 from supernorm.runs.summary import duration
@@ -32,6 +32,10 @@ def _options(arguments: argparse.Namespace) -> RunOptions:
         raise unknown("launcher", arguments.launcher, composing.choices("launcher"))
     for setting in arguments.settings:
         key = setting.partition("=")[0].lstrip("+~")
+        if arguments.only and key in (*Key._fields, "seed"):
+            raise InputError(
+                f'{setting} stands outside --only. Quote the whole filter: --only "dataset=zinc model=gcn".'
+            )
         if key not in RunOptions.model_fields and not key.startswith("hydra."):
             raise InputError(
                 f"{key} cannot be set here: an experiment's file decides what its runs are. Only "
@@ -51,7 +55,7 @@ def _options(arguments: argparse.Namespace) -> RunOptions:
 
 def _forecast(specs: list[RunSpec], store: Store, options: RunOptions, workers: int) -> str:
     seconds, calibrated = cost.forecast(specs, store.runs, threads_per_job(options, workers))
-    basis = "at the speed of the latest stored runs" if calibrated else "on CPU cores; a GPU is faster"
+    basis = "at the speed of the latest stored runs" if calibrated else "on CPU cores"
     return f"roughly {duration(seconds / min(workers, len(specs)))} {basis}"
 
 

@@ -172,6 +172,7 @@ def test_a_bad_experiment_file_is_explained_before_any_run(cli, old, new, messag
         ("table2 --launcher pbs", "slurm"),
         ("table2 --device cuda", "needs CUDA"),
         ("table2 trainer.epochs=5", "cannot be set here"),
+        ("table2 --only dataset=zinc model=gcn", "Quote the whole filter"),
         ("table2 backend=fast", "backend='fast'"),
         ("table2 --quik", "unrecognized"),
     ],
@@ -180,6 +181,17 @@ def test_bad_options_are_explained(cli, words, message):
     code, said = cli("reproduce", *words.split())
     assert code == 2
     assert message in said
+
+
+@pytest.mark.parametrize(
+    "words", ["reproduce table13 --generated --launcher slurm", "train -m trainer=generated launcher=slurm"]
+)
+def test_slurm_without_a_cluster_is_explained(cli, monkeypatch, tmp_path, words):
+    pytest.importorskip("submitit")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    code, said = cli(*words.split())
+    assert code == 2
+    assert "srun on the PATH" in said
 
 
 def test_quick_runs_on_the_real_molecules_stay_apart_from_the_papers_table(cli, real_data):
