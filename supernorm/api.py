@@ -17,7 +17,7 @@ from supernorm.launch.planning import baselines_in
 from supernorm.launch.sweeping import Effort
 from supernorm.reporting.export import run_rows
 from supernorm.runs.records import RunRecord
-from supernorm.settings import OwnFiles, limits, validated
+from supernorm.settings import OwnFiles, validated
 
 if TYPE_CHECKING:  # pandas and torch load only for the functions that need them
     import pandas as pd
@@ -92,9 +92,6 @@ def compare(
 
     Returns one row a norm, the centre's last. Its `attrs` hold the `answer` in words, and the runs' `failures`.
     """
-    limits.require_at_most(
-        (seeds or 1) * splits, limits.EXPERIMENT_RUNS, "The number of seeds, over all splits,"
-    )
     from supernorm.launch import comparing  # loads matplotlib
     from supernorm.reporting.comparison import answer, arm_data
 

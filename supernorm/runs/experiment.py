@@ -97,7 +97,7 @@ class Experiment(Settings):
         """The arms that others are set against."""
         return list(dict.fromkeys(map(self.centre_of, self.evidence))) or [self.centre]
 
-    def check_size(self, name: str) -> None:
+    def check_size(self) -> None:
         """Counts the grids without listing them."""
         cells = [
             len(grid.dataset) * len(grid.model) * len(grid.layers) * len(grid.norm) for grid in self.grids
@@ -110,11 +110,11 @@ class Experiment(Settings):
         limits.require_at_most(
             max(runs, self.seeds * self.splits),
             limits.EXPERIMENT_RUNS,
-            f"The number of runs in {name}",
+            f"The number of runs in {self.title!r}",
             remedy,
         )
         limits.require_at_most(
-            settings, limits.EXPERIMENT_SETTINGS, f"The number of settings in {name}", remedy
+            settings, limits.EXPERIMENT_SETTINGS, f"The number of settings in {self.title!r}", remedy
         )
 
     @pydantic.field_validator("paper", mode="before")

@@ -173,7 +173,7 @@ class Plan:
 
 
 def build_plan(name: str, experiment: Experiment, compose: Compose, shortened: str = "") -> Plan:
-    experiment.check_size(name)
+    experiment.check_size()
     kinds = MEASURED_SUBJECTS if experiment.subjects else ("training", "nothing", *MEASURED_CELLS)
     if experiment.measure not in kinds:
         raise unknown(
