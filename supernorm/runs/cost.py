@@ -21,6 +21,7 @@ _PENALTY = 0.5  # a weight counts half once this many settings bear on it
 
 # Seconds on one core, for training one block of width 128.
 _PER_NODE, _PER_EDGE, _PER_BATCH = 1.05e-6, 4.2e-8, 3.2e-4
+_PER_PAIR = 0.7 * _PER_NODE  # for the head of a link task
 
 # The methods' seconds per epoch on their own datasets: at the published width, and that width.
 _METHODS = {
@@ -69,10 +70,14 @@ def _counted_seconds(spec: RunSpec) -> float:
         full, full_width = _METHODS[model.name]
         return share * full * (model.width / full_width) ** 1.5
     # How often an epoch goes over all nodes; an evaluation counts as a third.
-    passes = {"graph": 0.85, "node": 1.33, "link": batches + 0.33}[catalog.facts(spec.dataset.name).task]
+    facts = catalog.facts(spec.dataset.name)
+    passes = {"graph": 0.85, "node": 1.33, "link": batches + 0.33}[facts.task]
     width = model.width / 128
     block = passes * width * (nodes * _PER_NODE * (1 + width) / 2 + edges * _PER_EDGE) + batches * _PER_BATCH
-    return (model.layers + 2) * block
+    # Each square matrix of GRANOLA's GIN layers and its two MLPs counts as another block.
+    inner = 2 * spec.norm.gnn_layers + 5 if spec.norm.name == "granola" else 0
+    pairs = 2 * share * (facts.train_size or 0) if facts.task == "link" else 0
+    return (model.layers * (1 + inner) + 2) * block + pairs * _PER_PAIR * width * (1 + width) / 2
 
 
 def _stops_early(spec: RunSpec) -> bool:

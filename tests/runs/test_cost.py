@@ -8,6 +8,7 @@ import pytest
 
 from supernorm.launch import composing
 from supernorm.launch.planning import plans_for
+from supernorm.nn.norms.granola import Granola
 from supernorm.runs import budget, cost
 from supernorm.runs.crew import Crew
 from supernorm.runs.plan import select
@@ -93,6 +94,21 @@ def test_runs_as_short_as_the_demos_do_not_set_the_forecast(spec):
 def test_a_norm_and_a_convolution_without_stored_runs_cost_about_the_average(spec):
     new = {part: getattr(spec, part).model_copy(update={"name": "new"}) for part in ("norm", "model")}
     assert 0.5 < cost.reference().seconds(spec.model_copy(update=new)) / cost.reference().seconds(spec) < 2
+
+
+def test_granola_costs_as_much_more_as_it_has_weights(spec):
+    """Every weight of a block meets every node once."""
+    weights = sum(each.numel() for each in Granola(128).parameters() if each.dim() == 2) / 128**2
+
+    def block(name):
+        norm = spec.norm.model_copy(update={"name": name})
+        shallow, deep = (
+            spec.model_copy(update={"norm": norm, "model": spec.model.model_copy(update={"layers": layers})})
+            for layers in (4, 5)
+        )
+        return cost.Costs().seconds(deep) - cost.Costs().seconds(shallow)
+
+    assert block("granola") / block("batchnorm") == pytest.approx(1 + weights)
 
 
 class Deep(cost.Costs):
