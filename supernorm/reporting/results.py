@@ -27,7 +27,8 @@ SHORTENED = {
 
 
 def dataset_title(name: str) -> str:
-    return catalog.CATALOG[name].title if name in catalog.CATALOG else name
+    facts = catalog.CATALOG.get(name)
+    return facts.title + " (stand-in)" * facts.stand_in if facts else name
 
 
 @dataclass(frozen=True)

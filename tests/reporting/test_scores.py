@@ -170,6 +170,19 @@ def test_one_seed_in_many_settings_decides_a_claim_and_later_runs_are_shown_apar
     }
 
 
+def test_a_stand_in_is_named_as_one_and_cannot_settle_the_whole_claim(store):
+    with composing.configs():
+        plans = {plan.name: plan for plan in plans_for(["table3", "coauthor"])}
+    for layers, (norm, score) in itertools.product(
+        (4, 16), {"none": 0.1, "batchnorm": 0.2, "supernorm": 0.3}.items()
+    ):
+        fill(store, plans["coauthor"], ("coauthor-cs", "gcn", layers, norm), [score] * 3)
+    finding = claim(plans, store, "link tasks")
+    assert finding.verdict == "partly supported"
+    assert grounds(finding).startswith("Ahead of NoNorm and BatchNorm; not run against 4 baselines.")
+    assert grounds(finding).endswith("from 2 of 8 settings, on Coauthor-CS (stand-in).")
+
+
 @pytest.mark.parametrize(("told", "expected"), [(7, "supported"), (0, "unclear")])
 def test_counts_decide_the_claim_on_1wl(plans, store, told, expected):
     probe, values = (
