@@ -56,3 +56,8 @@ class Dataset:
     @property
     def num_nodes(self) -> int:
         return int(self.node_offsets[-1])
+
+    def __repr__(self) -> str:
+        sizes = f"graphs {self.num_graphs:,}, nodes {self.num_nodes:,}, directed edges {len(self.source):,}"
+        splits = ", ".join(f"{name} {len(rows):,}" for name, rows in self.splits.items())
+        return f"<Dataset {self.name}: {self.task} task, {self.metric}; {sizes}; {splits}>"

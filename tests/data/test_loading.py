@@ -290,3 +290,11 @@ def test_the_catalog_agrees_with_ogbs_own_table():
             assert (facts.url, facts.split, facts.metric) == (url, theirs["split"], metric)
             assert facts.outputs == int(theirs.get("num classes" if metric == "accuracy" else "num tasks", 1))
             assert theirs["eval metric"] != "ap" or "average precision" in facts.provenance
+
+
+def test_a_dataset_prints_as_one_line_of_sizes():
+    dataset = load_dataset("regular")  # 800 graphs of 20 nodes with 4 neighbours each
+    assert repr(dataset) == (
+        "<Dataset regular: graph task, rocauc; graphs 800, nodes 16,000, directed edges 64,000; "
+        "train 300, valid 100, test 400>"
+    )
