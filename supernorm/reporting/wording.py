@@ -23,7 +23,7 @@ ANSWERS = {
     "unclear": "Unknown",
     "not run": "Unknown",
 }
-_NAMED = 2  # a longer list of baselines is only counted
+_NAMED = 3  # a longer list of baselines is only counted
 
 
 def _outcomes(finding: Finding) -> str:

@@ -170,6 +170,17 @@ def test_one_seed_in_many_settings_decides_a_claim_and_later_runs_are_shown_apar
     }
 
 
+def test_an_even_split_of_the_baselines_names_each_side(store):
+    with composing.configs():
+        plans = {plan.name: plan for plan in plans_for(["table3"])}
+    scores = {"none": 0.1, "pairnorm": 0.1, "batchnorm": 0.1, "supernorm": 0.3}
+    for layers, norm in itertools.product((4, 16), [*scores, "nodenorm", "meannorm", "groupnorm"]):
+        fill(store, plans["table3"], ("pubmed", "gcn", layers, norm), [scores.get(norm, 0.3)] * 3)
+    assert grounds(claim(plans, store, "node tasks")).startswith(
+        "Ahead of NoNorm, PairNorm and BatchNorm; unclear against NodeNorm, MeanNorm and GroupNorm."
+    )
+
+
 def test_a_stand_in_is_named_as_one_and_cannot_settle_the_whole_claim(store):
     with composing.configs():
         plans = {plan.name: plan for plan in plans_for(["table3", "coauthor"])}
