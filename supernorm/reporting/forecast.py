@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from supernorm.data import catalog
 from supernorm.reporting.results import dataset_title
 from supernorm.reporting.tables import Table, counted, listed
 from supernorm.runs.budget import Purchase
+from supernorm.runs.cost import is_guessed
 from supernorm.runs.crew import Crew
 from supernorm.runs.footprint import is_too_large, process_bytes
 from supernorm.runs.jobs import Job, Probe, Run
@@ -36,7 +36,7 @@ def _remarks(runs: Sequence[Run], crew: Crew, purchase: Purchase | None, asked: 
     costs = crew.costs
     threads = f" and {counted(crew.threads, 'thread')} a job" * (costs.device == "cpu")
     yield f"Times are estimates for {costs.hardware} ({costs.device}){threads}, and memory is one job's on a CPU."
-    if guessed := [dataset_title(run.dataset) for run in runs if catalog.facts(run.dataset).nodes is None]:
+    if guessed := [dataset_title(run.dataset) for run in runs if is_guessed(run.spec)]:
         yield f"The planner does not know the size of {listed(guessed)}, so its estimates are guesses."
     if crew.memory and crew.workers < asked:
         yield (

@@ -18,6 +18,7 @@ from supernorm.settings import METHODS, RunSpec
 
 REFERENCE = Path(__file__).with_name("cost.json")  # `scripts/fit_costs.py` writes it
 _PENALTY = 0.5  # a weight counts half once this many settings bear on it
+_SPARED = 10.0  # a feature this large escapes the penalty
 
 # Seconds on one core, for training one block of width 128.
 _PER_NODE, _PER_EDGE, _PER_BATCH = 1.05e-6, 4.2e-8, 3.2e-4
@@ -61,6 +62,11 @@ def load_of(spec: RunSpec) -> Load:
     return Load(share * nodes, share * (facts.edges or 2 * nodes), batches, share)
 
 
+def is_guessed(spec: RunSpec) -> bool:
+    """Whether the catalog lacks the size of the run's dataset."""
+    return catalog.facts(spec.dataset.name).nodes is None
+
+
 def _counted_seconds(spec: RunSpec) -> float:
     """One epoch's, before the correction."""
     model, (nodes, edges, batches, share) = spec.model, load_of(spec)
@@ -94,20 +100,20 @@ def _features(spec: RunSpec, keep: Sequence[str] = (), machine: str = "") -> Wei
     """A name that no stored run has, such as a new norm's, gets no weight, and so costs the average."""
     data, model = spec.dataset.name + spec.dataset.content, spec.model
     names = [
-        f"dataset {data}",
         f"dataset {data}, width {model.width}",
         f"model {model.short_name}",
         f"norm {spec.norm.short_name}",
     ]
     return {
-        f"machine {machine}": 10.0,  # large, so that the penalty spares it
+        f"machine {machine}": _SPARED,
+        f"dataset {data}": _SPARED if is_guessed(spec) else 1.0,
         **dict.fromkeys(names, 1.0),
         f"dataset {data}, depth": math.log((model.layers + 2) / 6),
         "curves": float("curves" in keep),
     }
 
 
-def _factor(weights: Weights, features: Weights) -> float:
+def _factor(weights: Mapping[str, float], features: Weights) -> float:
     return math.exp(sum(weights.get(name, 0) * value for name, value in features.items()))
 
 
@@ -156,32 +162,54 @@ def timed_spec(record: RunRecord) -> RunSpec | None:
     return spec if record.status == "finished" and 0 < record.seconds < math.inf and not short else None
 
 
-def _refitted(prior: Mapping[str, float], samples: Iterable[tuple[Weights, float]]) -> Weights:
-    """From features and the ratios that they should give. Runs with equal features count as one, at their mean."""
+def _refitted(prior: Mapping[str, float], samples: Iterable[tuple[Weights, float]], free: str) -> Weights:
+    """From features and the ratios that they should give. Only the weights whose names start with `free` move.
+
+    Runs with equal features count as one, at their mean.
+    """
     groups: dict[tuple[tuple[str, float], ...], list[float]] = {}
     for features, ratio in samples:
-        groups.setdefault(tuple(features.items()), []).append(ratio)
+        groups.setdefault(tuple(features.items()), []).append(ratio / _factor(prior, features))
     if not groups:
         return dict(prior)
-    names = sorted({name for features in groups for name, _ in features})
+    names = sorted({name for features in groups for name, _ in features if name.startswith(free)})
     design = np.array([[row.get(name, 0) for name in names] for row in map(dict, groups)])
     start = np.array([prior.get(name, 0) for name in names])
-    misses = np.log([statistics.fmean(ratios) for ratios in groups.values()]) - design @ start
+    misses = np.log([statistics.fmean(ratios) for ratios in groups.values()])
     change = np.linalg.solve(design.T @ design + _PENALTY * np.eye(len(names)), design.T @ misses)
     return {**prior, **dict(zip(names, (start + change).round(4).tolist(), strict=True))}
 
 
+def _moved(costs: Costs, runs: Iterable[tuple[RunRecord, RunSpec, str, str]], free: str = "") -> Costs:
+    """Each run comes with the hardware and the kind of device that its time stands for."""
+    speeds, lengths = [], []
+    for record, spec, hardware, kind in runs:
+        seconds = record.seconds / record.epochs * _speed_up(kind, record.environment.get("threads") or 1)
+        speeds.append((_features(spec, record.kept, hardware), seconds / _counted_seconds(spec)))
+        if _stops_early(spec) and _usual_epochs(spec) < spec.trainer.epochs:
+            lengths.append((_features(spec), record.epochs / _usual_epochs(spec)))
+    return costs._replace(
+        speed=_refitted(costs.speed, speeds, free), length=_refitted(costs.length, lengths, free)
+    )
+
+
 def fit(records: Iterable[RunRecord], prior: Costs, device: str = "auto") -> Costs:
-    """Moves the `prior` towards the records, for the machine of the latest one that ran on such a `device`."""
-    speeds, lengths, machine = [], [], (prior.hardware, prior.device)
+    """Moves the `prior` towards the records, for the machine of the latest one that ran on such a `device`.
+
+    A run on data of a guessed size says nothing of the machine, so it corrects only its own dataset's weights.
+    """
+    sized, guessed = [], []
     for record in sorted(records, key=lambda record: record.written_at):
-        if spec := timed_spec(record):
-            hardware, kind = (
-                str(record.environment.get(*part)) for part in (("hardware", "unknown"), ("device", "cpu"))
-            )
-            seconds = record.seconds / record.epochs * _speed_up(kind, record.environment.get("threads") or 1)
-            speeds.append((_features(spec, record.kept, hardware), seconds / _counted_seconds(spec)))
-            if _stops_early(spec) and _usual_epochs(spec) < spec.trainer.epochs:
-                lengths.append((_features(spec), record.epochs / _usual_epochs(spec)))
-            machine = (hardware, kind) if device.partition(":")[0] in ("auto", kind) else machine
-    return Costs(_refitted(prior.speed, speeds), _refitted(prior.length, lengths), *machine)
+        if not (spec := timed_spec(record)):
+            continue
+        hardware, kind = (
+            str(record.environment.get(*part)) for part in (("hardware", "unknown"), ("device", "cpu"))
+        )
+        is_wanted = device.partition(":")[0] in ("auto", kind)
+        if not is_guessed(spec):
+            sized.append((record, spec, hardware, kind))
+            prior = prior._replace(hardware=hardware, device=kind) if is_wanted else prior
+        elif is_wanted:
+            guessed.append((record, spec))
+    as_here = [(record, spec, prior.hardware, prior.device) for record, spec in guessed]
+    return _moved(_moved(prior, sized), as_here, free="dataset ")

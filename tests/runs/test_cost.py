@@ -91,6 +91,18 @@ def test_runs_as_short_as_the_demos_do_not_set_the_forecast(spec):
     )
 
 
+@pytest.mark.parametrize("name", ["own-node-accuracy", "tu-ANY"])
+@pytest.mark.parametrize("machine", [("AMD EPYC", "cpu"), ("Fast", "cuda")])
+def test_runs_on_data_of_unknown_size_correct_only_their_own_forecast(spec, name, machine):
+    own = spec.model_copy(update={"dataset": spec.dataset.model_copy(update={"name": name})})
+    environment = {"hardware": machine[0], "device": machine[1], "threads": 4}
+    record = record_of(own, epochs=60, train_seconds_per_epoch=0.05, environment=environment)
+    costs = cost.fit([record], cost.reference())
+    assert costs.seconds(spec) == cost.reference().seconds(spec)
+    assert costs.hardware == cost.reference().hardware
+    assert costs.seconds(own, threads=4) == pytest.approx(record.seconds, rel=0.1)
+
+
 def test_a_norm_and_a_convolution_without_stored_runs_cost_about_the_average(spec):
     new = {part: getattr(spec, part).model_copy(update={"name": "new"}) for part in ("norm", "model")}
     assert 0.5 < cost.reference().seconds(spec.model_copy(update=new)) / cost.reference().seconds(spec) < 2
