@@ -40,6 +40,13 @@ def _seeded(device: torch.device) -> Iterator[None]:
 def _graphs(model: SavedModel, files: OwnFiles) -> tuple[Graphs, Columns, Table | None, np.ndarray]:
     """The graphs, the columns that name the input's rows, any table, and which rows have a graph."""
     path, field = Path(files.path), model.names.field
+    if (model.sizes.node_vocabulary and not model.names.node_categories) or (
+        model.spec.model.edge_features and not model.names.edge_categories
+    ):
+        raise InputError(
+            f"{model.spec.dataset.name} has categories of its own, so its model cannot read other graphs or SMILES. "
+            "Train with dataset=molecules, dataset=folder or dataset=dgl."
+        )
     if dgl_files.is_dgl_file(path) or (path / "meta.yaml").is_file():
         graphs = dgl_files.read(
             files.model_copy(update={"task": "graph", "labels": "none", "features": field})
@@ -65,13 +72,6 @@ def _graph_outputs(model: SavedModel, graphs: Graphs, device: torch.device) -> t
         return torch.empty(0, model.sizes.outputs)
     if not spec.model.edge_features:
         names = names.model_copy(update={"edge_categories": []})
-    if (model.sizes.node_vocabulary and not names.node_categories) or (
-        spec.model.edge_features and not names.edge_categories
-    ):
-        raise InputError(
-            f"A model of {spec.dataset.name} does not know its categories' values in other files. "
-            "Train with dataset=folder or dataset=dgl."
-        )
     dataset = packed(graphs, names, model.facts, labels=None, splits={})
     width = 0 if dataset.node_features is None else dataset.node_features.shape[1]
     if model.sizes.features and width != model.sizes.features:

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import supernorm
+from supernorm.errors import DataError, InputError
 from supernorm.inference import prediction
 
 INPUTS = {"ogbg-molhiv": ["CCO"], "cora": ["0"], "ogbl-ddi": [("0", "1")]}
@@ -23,6 +24,33 @@ def test_no_inputs_give_the_columns_and_no_row(model_and_inputs):
     model, inputs = model_and_inputs
     empty = model.predict([])
     assert (len(empty), list(empty.columns)) == (0, list(model.predict(inputs).columns))
+
+
+def test_a_bad_entry_is_named_by_its_place_in_the_list(model_and_inputs):
+    model, (good,) = model_and_inputs
+    bad = "not on line 7" if isinstance(good, str) else ("0", "not on line 7")
+    with pytest.raises(DataError, match=r"^Entry 2 of the list: 'not on line 7' is not a") as caught:
+        model.predict([good, bad, good, bad])
+    assert str(caught.value).count("line") == 1
+
+
+def test_a_bad_molecule_in_a_list_can_be_skipped(model_and_inputs):
+    model, inputs = model_and_inputs
+    if model.saved.facts.task == "graph":
+        assert list(model.predict(["?", *inputs], skip_invalid=True).iloc[:, 1].isna()) == [True, False]
+    else:
+        assert model.predict(inputs, skip_invalid=True).equals(model.predict(inputs))
+
+
+@pytest.mark.parametrize(
+    ("dataset", "cause"), [("zinc", "categories of its own"), ("imdb-binary", "not trained on molecules")]
+)
+def test_a_model_that_cannot_read_smiles_says_why(dataset, cause, tmp_path):
+    words = f"dataset={dataset}", "trainer=generated", "trainer.epochs=1", "backend=torch"
+    supernorm.train(*words, f"results={tmp_path}", save=tmp_path / "model")
+    with pytest.raises(InputError, match=cause) as caught:
+        supernorm.load_model(tmp_path / "model").predict(["CCO"])
+    assert "inputs.csv" not in str(caught.value)
 
 
 def test_the_callers_generators_are_left_alone(model_and_inputs, monkeypatch):
