@@ -113,7 +113,9 @@ def answer(compared: list[Arm]) -> str:
     groups = {name: [arm.title for arm in compared if arm.verdict.startswith(name)] for name in _SENTENCES}
     return " ".join(
         _SENTENCES[name].format(
-            centre=compared[-1].title, others=" and ".join(titles), unit=compared[-1].unit
+            centre=compared[-1].title,
+            others=(" or " if name == "not clear" else " and ").join(titles),
+            unit=compared[-1].unit,
         )
         for name, titles in groups.items()
         if titles

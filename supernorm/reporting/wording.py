@@ -106,7 +106,7 @@ def remarks(experiments: Sequence[Results], most: int) -> Iterator[str]:
             for results, key, share in shares
         )
         yield f"- **How much of the gain over BatchNorm remains with a constant factor:** {listed(parts)}."
-    for kind in crosscuts.agreement(experiments)[:1]:
+    for kind in crosscuts.agreement(experiments):
         yield f"- **Against the paper's {'errors' if kind.errors else 'scores'}:** {kind.summary}."
     published = [
         (results, cell)

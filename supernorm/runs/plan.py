@@ -86,7 +86,7 @@ class Plan:
         update: dict[str, Any] = {"seed": seed}
         if candidate.splits:
             update["dataset"] = data = candidate.splits[seed % len(candidate.splits)]
-            changes += (f"dataset.split_index={data.split_index}",)
+            changes += (f"dataset.split_index={data.split_index or 0}",)
         return Run(candidate.spec.model_copy(update=update), tuple(self.experiment.keep), changes)
 
     def pairs(self, evidence: Evidence) -> Iterator[tuple[Key, Key]]:

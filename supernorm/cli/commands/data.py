@@ -3,7 +3,7 @@
 import argparse
 
 from supernorm.data import catalog, load_dataset, sources, unavailable
-from supernorm.reporting.tables import Table
+from supernorm.reporting.tables import Table, counted
 
 
 def _state(facts: catalog.Facts) -> str:
@@ -18,6 +18,11 @@ def run(arguments: argparse.Namespace) -> int:
         print(Table(["dataset", "task", "metric", "state"], rows, labels=4).markdown())
     for facts in [catalog.facts(name) for name in arguments.names]:
         dataset = load_dataset(facts.name, allow_large=True)
-        sizes = f"{dataset.num_graphs:,} graphs, {dataset.num_nodes:,} nodes, {len(dataset.source):,} directed edges"
+        counts = {
+            "graph": dataset.num_graphs,
+            "node": dataset.num_nodes,
+            "directed edge": len(dataset.source),
+        }
+        sizes = ", ".join(counted(count, noun) for noun, count in counts.items())
         print(f"{facts.name} is ready: {sizes}. {dataset.provenance}".rstrip())
     return 0

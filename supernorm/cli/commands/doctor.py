@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
     facts = environment.describe(torch.device("cpu"), "auto")
     versions = facts["versions"] | {"dgl": facts["versions"].get("dgl", "is not installed")}
     print(", ".join(f"{name} {version}" for name, version in versions.items()))
-    print(f"CPU: {facts['hardware']}, {facts['threads']} threads")
+    print(f"CPU: {facts['hardware']}, {facts['threads']} thread{'s' * (facts['threads'] != 1)}")
     print(
         f"Datasets: {os.environ.get('SUPERNORM_DATA') or 'SUPERNORM_DATA is not set'}; cache: {cache_folder()}"
     )

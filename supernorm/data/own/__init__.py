@@ -84,8 +84,10 @@ def _read(files: OwnFiles, _: object) -> OwnData:
     log.info(
         "%s",
         f"{files.path}: {dataset.num_graphs:,} graph{'s' * (dataset.num_graphs > 1)}, {dataset.num_nodes:,} nodes with "
-        f"{nodes:,} features, {len(dataset.source) // 2:,} undirected {'training ' * (dataset.task == 'link')}edges"
-        + f" with {edges} features (model.edge_features turns them on or off)" * bool(edges)
+        f"{nodes:,} feature{'s' * (nodes != 1)}, "
+        f"{len(dataset.source) // 2:,} undirected {'training ' * (dataset.task == 'link')}edges"
+        + f" with {edges} feature{'s' * (edges != 1)} (model.edge_features turns them on or off)"
+        * bool(edges)
         + f".\nA {dataset.task} task{labels}, scored by {dataset.metric}; train / valid / test: {sizes}.",
     )
     content = hashlib.sha256(
