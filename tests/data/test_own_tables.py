@@ -81,7 +81,7 @@ def test_doubtful_edge_lists_name_the_cause(saved, content, message):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("C,1\n\nC1C,0\nC C,1\n", "line 4: 'C1C'.*lines 5"),
+        ("C,1\n\nC1C,0\nC C,1\n", "line 4: 'C1C'.*1 more, on line 5"),
         ("C,1\nCC,0\nO,l\n", "line 4.*'l' is not a finite number"),
         ("C,1\nC,0\n" * 9 + "O,2\n", "line 20.*2 may be a mistake"),
         ('C,"1,234"\nO,"2,500"\n', "line 2.*decimal comma or"),
