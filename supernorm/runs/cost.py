@@ -169,13 +169,13 @@ def _refitted(prior: Mapping[str, float], samples: Iterable[tuple[Weights, float
     """
     groups: dict[tuple[tuple[str, float], ...], list[float]] = {}
     for features, ratio in samples:
-        groups.setdefault(tuple(features.items()), []).append(ratio / _factor(prior, features))
+        groups.setdefault(tuple(features.items()), []).append(ratio)
     if not groups:
         return dict(prior)
     names = sorted({name for features in groups for name, _ in features if name.startswith(free)})
     design = np.array([[row.get(name, 0) for name in names] for row in map(dict, groups)])
     start = np.array([prior.get(name, 0) for name in names])
-    misses = np.log([statistics.fmean(ratios) for ratios in groups.values()])
+    misses = np.log([statistics.fmean(ratios) / _factor(prior, dict(row)) for row, ratios in groups.items()])
     change = np.linalg.solve(design.T @ design + _PENALTY * np.eye(len(names)), design.T @ misses)
     return {**prior, **dict(zip(names, (start + change).round(4).tolist(), strict=True))}
 
