@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from supernorm.prose import counted
 from supernorm.reporting.results import dataset_title
-from supernorm.reporting.tables import Table, counted, listed
+from supernorm.reporting.tables import Table, listed
 from supernorm.runs.budget import Purchase
 from supernorm.runs.cost import is_guessed
 from supernorm.runs.crew import Crew

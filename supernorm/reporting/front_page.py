@@ -5,12 +5,13 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from supernorm.prose import counted
 from supernorm.reporting import evidence, wording
 from supernorm.reporting.claims import Finding, findings
 from supernorm.reporting.outputs import TABLES, write_outputs
 from supernorm.reporting.results import Results
 from supernorm.reporting.scores import entry
-from supernorm.reporting.tables import Markup, Table, counted, link, listed, markdown_text
+from supernorm.reporting.tables import Markup, Table, link, listed, markdown_text
 from supernorm.runs.store import Store
 from supernorm.runs.summary import duration
 from supernorm.storage import write_atomically

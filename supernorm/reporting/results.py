@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from supernorm.data import catalog
+from supernorm.prose import counted
 from supernorm.reporting.tables import listed
 from supernorm.runs.jobs import absence
 from supernorm.runs.plan import Key, Plan
@@ -175,4 +176,4 @@ class Results:
 
 def _hardware(environment: dict[str, Any]) -> str:
     name, threads = environment.get("hardware", "unknown"), environment.get("threads")
-    return f"{name}, {threads} thread{'s' * (threads != 1)}" if environment.get("device") == "cpu" else name
+    return f"{name}, {counted(threads, 'thread')}" if environment.get("device") == "cpu" else name

@@ -32,10 +32,6 @@ def listed(words: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def csv_text(rows: Iterable[Sequence[Any]]) -> str:
     """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
     output = io.StringIO()

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from supernorm.errors import InputError
+from supernorm.prose import counted
 from supernorm.reporting import crosscuts
 from supernorm.reporting.claims import Finding, papers_overhead
 from supernorm.reporting.evidence import chance_text
 from supernorm.reporting.results import Results, dataset_title
-from supernorm.reporting.tables import Markup, Table, counted, link, listed
+from supernorm.reporting.tables import Markup, Table, link, listed
 from supernorm.storage import write_atomically
 
 START, END = "<!-- findings: `make report` writes them -->", "<!-- end of the findings -->"

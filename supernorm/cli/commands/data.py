@@ -3,7 +3,8 @@
 import argparse
 
 from supernorm.data import catalog, load_dataset, sources, unavailable
-from supernorm.reporting.tables import Table, counted
+from supernorm.prose import counted
+from supernorm.reporting.tables import Table
 
 
 def _state(facts: catalog.Facts) -> str:

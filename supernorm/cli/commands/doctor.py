@@ -6,6 +6,7 @@ import os
 
 from supernorm.data.cache import cache_folder
 from supernorm.errors import SuperNormError
+from supernorm.prose import counted
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -30,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     facts = environment.describe(torch.device("cpu"), "auto")
     versions = facts["versions"] | {"dgl": facts["versions"].get("dgl", "is not installed")}
     print(", ".join(f"{name} {version}" for name, version in versions.items()))
-    print(f"CPU: {facts['hardware']}, {facts['threads']} thread{'s' * (facts['threads'] != 1)}")
+    print(f"CPU: {facts['hardware']}, {counted(facts['threads'], 'thread')}")
     print(
         f"Datasets: {os.environ.get('SUPERNORM_DATA') or 'SUPERNORM_DATA is not set'}; cache: {cache_folder()}"
     )

@@ -15,6 +15,7 @@ from supernorm.data.own.graphs import Names
 from supernorm.data.own.table import listed
 from supernorm.data.splits import PARTS
 from supernorm.errors import InputError
+from supernorm.prose import counted
 from supernorm.settings import OwnFiles
 
 log = logging.getLogger(__name__)
@@ -83,11 +84,10 @@ def _read(files: OwnFiles, _: object) -> OwnData:
     )
     log.info(
         "%s",
-        f"{files.path}: {dataset.num_graphs:,} graph{'s' * (dataset.num_graphs > 1)}, {dataset.num_nodes:,} nodes with "
-        f"{nodes:,} feature{'s' * (nodes != 1)}, "
+        f"{files.path}: {counted(dataset.num_graphs, 'graph')}, {dataset.num_nodes:,} nodes with "
+        f"{counted(nodes, 'feature')}, "
         f"{len(dataset.source) // 2:,} undirected {'training ' * (dataset.task == 'link')}edges"
-        + f" with {edges} feature{'s' * (edges != 1)} (model.edge_features turns them on or off)"
-        * bool(edges)
+        + f" with {counted(edges, 'feature')} (model.edge_features turns them on or off)" * bool(edges)
         + f".\nA {dataset.task} task{labels}, scored by {dataset.metric}; train / valid / test: {sizes}.",
     )
     content = hashlib.sha256(

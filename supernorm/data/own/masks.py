@@ -8,6 +8,7 @@ import numpy as np
 
 from supernorm.data.splits import PARTS, Splits
 from supernorm.errors import DataError
+from supernorm.prose import counted
 
 _NAMES = (("train",), ("val", "valid"), ("test",))
 
@@ -40,7 +41,7 @@ def masked_split(path: Path, fields: Mapping[str, Any], rows: int, index: int | 
         )
     if (index or 0) >= count:
         raise DataError(
-            f"{path} has {count} split{'s' * (count > 1)}, and none with the number {index}. "
+            f"{path} has {counted(count, 'split')}, and none with the number {index}. "
             f"Ask for at most {count}; dataset.split_index counts from 0."
         )
     return {

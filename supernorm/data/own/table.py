@@ -13,6 +13,7 @@ import numpy as np
 
 from supernorm.data.own import cells
 from supernorm.errors import DataError
+from supernorm.prose import counted
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ class Table:
         for line, row in rows:
             if len(row) != width and (len(row) < width or any(row[width:])):
                 raise DataError(
-                    f"{path}, line {line}: {len(row)} field{'s' * (len(row) > 1)} where the table has {width}: "
+                    f"{path}, line {line}: {counted(len(row), 'field')} where the table has {width}: "
                     f"{listed(row)}. Give every row all its separators, and quote a value that holds one."
                 )
             numbers.extend([numbering.setdefault(cell, len(numbering)) for cell in row[:width]])

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 
+from supernorm.prose import counted
 from supernorm.reporting.figures.styles import GREY, Style
 from supernorm.reporting.results import Cell, Results
 from supernorm.runs.plan import Key
@@ -40,7 +41,7 @@ class Entry:
         if self.counts:
             low, high = min(self.counts), max(self.counts)
             diverged = sum(cell.diverged for cell in self.cells.values())
-            seeds = f"{low} to {high} seeds" if low < high else f"{high} seed{'s' * (high > 1)}"
+            seeds = f"{low} to {high} seeds" if low < high else counted(high, "seed")
             places = [
                 f"{why} in {', '.join(at for at, gap in self.gaps.items() if gap == why)}" for why in remarks
             ]
