@@ -1,16 +1,12 @@
 """The commands as Python functions. `docs/your-layer.md` shows them."""
 
-import contextlib
-import csv
 import os
-import re
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from supernorm.errors import InputError, RunFailedError, SuperNormError
+from supernorm.errors import InputError, RunFailedError
 from supernorm.launch import composing, single_runs
 from supernorm.launch.custom_layers import Choice, words_for
 from supernorm.launch.overrides import parted, warn_of_unread
@@ -119,21 +115,6 @@ def load_results(folder: Place = "results/local") -> "pd.DataFrame":
     return _frame(run_rows(baselines_in(os.fspath(folder))))
 
 
-@contextlib.contextmanager
-def _as_file(titles: list[str], rows: list[Any]) -> Iterator[Path]:
-    """A caller's list as a table. An error about that table speaks of the list instead."""
-    with tempfile.TemporaryDirectory() as folder:
-        with (path := Path(folder) / "inputs.csv").open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, quoting=csv.QUOTE_ALL).writerows([titles, *rows])
-        try:
-            yield path
-        except SuperNormError as error:
-            place = rf"^{re.escape(str(path))}, line (\d+)"
-            text = re.sub(place, lambda line: f"Entry {int(line[1]) - 1} of the list", str(error))
-            text = re.sub(r"(?<= more), on lines? [^.]*", "", text)
-            raise type(error)(text.replace(str(path), "the list")) from None
-
-
 @dataclass(frozen=True)
 class Model:
     """A trained model. `saved.network` is its torch module."""
@@ -145,23 +126,15 @@ class Model:
 
         `columns` are the file's `smiles`, `ends` and `header`, and `skip_invalid`, as for `supernorm predict`.
         """
-        from supernorm.inference.prediction import predicted_titles, predictions
+        from supernorm.inference.lists import list_table
+        from supernorm.inference.prediction import predictions
         from supernorm.training.machine import resolve_device
 
-        with contextlib.ExitStack() as stack:
-            if not isinstance(inputs, str | os.PathLike):
-                titles = {"graph": ["smiles"], "node": ["node"], "link": ["source", "target"]}[
-                    self.saved.facts.task
-                ]
-                rows = [each if len(titles) == 2 and not isinstance(each, str) else [each] for each in inputs]
-                if hasattr(inputs, "columns") or any(len(row) != len(titles) or "" in row for row in rows):
-                    raise InputError(f"Expected a list in which each entry is a {' and a '.join(titles)}.")
-                if not rows:
-                    return _frame(columns=[*titles, *predicted_titles(self.saved)])
-                inputs = stack.enter_context(_as_file(titles, rows))
-                columns = {"header": True, "skip_invalid": columns.get("skip_invalid", False)}
-            files = validated(OwnFiles, {"path": os.fspath(inputs), **columns})
-            header, *rows = predictions(self.saved, files, resolve_device(device))
+        if isinstance(inputs, str | os.PathLike):
+            files, table = validated(OwnFiles, {"path": os.fspath(inputs), **columns}), None
+        else:
+            files, table = validated(OwnFiles, columns), list_table(inputs, self.saved.facts.task)
+        header, *rows = predictions(self.saved, files, resolve_device(device), given=table)
         return _frame(rows, columns=header)
 
 

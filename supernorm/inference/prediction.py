@@ -1,4 +1,4 @@
-"""Applies a saved model to a user's file: one row for each of its molecules, graphs, nodes or pairs."""
+"""Applies a saved model to a user's file or list: one row for each of its molecules, graphs, nodes or pairs."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,7 @@ from supernorm.data.own.table import Table
 from supernorm.data.prepared import fields_of
 from supernorm.errors import DataError, InputError
 from supernorm.graph.transfer import moved
+from supernorm.inference.lists import TITLES
 from supernorm.inference.saved import SavedModel
 from supernorm.settings import OwnFiles
 from supernorm.training.batching import PackedGraphs, in_batches
@@ -37,7 +38,9 @@ def _seeded(device: torch.device) -> Iterator[None]:
         yield
 
 
-def _graphs(model: SavedModel, files: OwnFiles) -> tuple[Graphs, Columns, Table | None, np.ndarray]:
+def _graphs(
+    model: SavedModel, files: OwnFiles, given: Table | None
+) -> tuple[Graphs, Columns, Table | None, np.ndarray]:
     """The graphs, the columns that name the input's rows, any table, and which rows have a graph."""
     path, field = Path(files.path), model.names.field
     if (model.sizes.node_vocabulary and not model.names.node_categories) or (
@@ -47,21 +50,21 @@ def _graphs(model: SavedModel, files: OwnFiles) -> tuple[Graphs, Columns, Table 
             f"{model.spec.dataset.name} has categories of its own, so its model cannot read other graphs or SMILES. "
             "Train with dataset=molecules, dataset=folder or dataset=dgl."
         )
-    if dgl_files.is_dgl_file(path) or (path / "meta.yaml").is_file():
+    if given is None and (dgl_files.is_dgl_file(path) or (path / "meta.yaml").is_file()):
         graphs = dgl_files.read(
             files.model_copy(update={"task": "graph", "labels": "none", "features": field})
         )
-    elif path.is_dir():
+    elif given is None and path.is_dir():
         features = field if field in ("attributes", "both") else ""
         graphs = folders.read(files.model_copy(update={"split": "random", "features": features}))
     elif model.names.is_molecules:
-        table, column = molecules.smiles_table(files)
+        table, column = molecules.smiles_table(files) if given is None else (given, 0)
         graphs, valid = molecules.molecules_of(table, column, files.skip_invalid)
         return graphs, [("smiles", table.column(column))], table, valid
     else:
         raise InputError(
-            f"The model was not trained on molecules, and {files.path} is no TU or OGB folder or dgl.save_graphs "
-            "file. Give graphs in the form that it was trained on."
+            f"The model was not trained on molecules, and {files.path or 'a list'} is no TU or OGB folder or "
+            "dgl.save_graphs file. Give graphs in the form that it was trained on."
         )
     return graphs, [("graph", list(range(len(graphs.sizes))))], None, np.ones(len(graphs.sizes), bool)
 
@@ -84,11 +87,14 @@ def _graph_outputs(model: SavedModel, graphs: Graphs, device: torch.device) -> t
         return torch.cat([model.network(*moved(batches.batch(each), device)) for each in rows])
 
 
-def _nodes(model: SavedModel, files: OwnFiles) -> tuple[torch.Tensor, Columns, Table]:
+def _nodes(model: SavedModel, files: OwnFiles, given: Table | None) -> tuple[torch.Tensor, Columns, Table]:
     """Each row's one or two nodes in the model's graph."""
     numbering = {name: number for number, name in enumerate(model.names.nodes)}
-    if model.facts.task == "link":
-        is_bipartite = all(name.startswith(SIDES) for name in numbering)
+    is_bipartite = model.facts.task == "link" and all(name.startswith(SIDES) for name in numbering)
+    if given is not None:
+        (names, index), table = given.ids(range(len(given.names))), given
+        names, index = edge_lists.sided(names, index) if is_bipartite else (names, index)
+    elif model.facts.task == "link":
         files = files.model_copy(update={"bipartite": is_bipartite}) if files.bipartite is None else files
         names, index, table = edge_lists.edge_table(files, numbering.__contains__)
     else:
@@ -101,10 +107,9 @@ def _nodes(model: SavedModel, files: OwnFiles) -> tuple[torch.Tensor, Columns, T
             f"{table.place(row)}: {names[index[row, column]][:60]!r} is not a node of the graph that the model "
             "was trained on. Train again on a graph that has it; it needs no label."
         )
-    titles = ("source", "target") if model.facts.task == "link" else ("node",)
     return (
         torch.from_numpy(nodes),
-        [(title, [names[at] for at in index[:, end]]) for end, title in enumerate(titles)],
+        [(title, [names[at] for at in index[:, end]]) for end, title in enumerate(TITLES[model.facts.task])],
         table,
     )
 
@@ -120,11 +125,6 @@ def _columns(model: SavedModel, outputs: np.ndarray) -> Columns:
     return [(name, list(column)) for name, column in zip(names.labels, values.T, strict=True)]
 
 
-def predicted_titles(model: SavedModel) -> list[str]:
-    """The titles of the columns that follow those of the input."""
-    return [title for title, _ in _columns(model, np.empty((0, model.sizes.outputs)))]
-
-
 def _kept(table: Table | None, wanted: Sequence[str], taken: list[str]) -> Columns:
     if table is None:
         if wanted:
@@ -136,18 +136,25 @@ def _kept(table: Table | None, wanted: Sequence[str], taken: list[str]) -> Colum
 
 @torch.no_grad()
 def predictions(
-    model: SavedModel, files: OwnFiles, device: torch.device | str = "cpu", keep: Sequence[str] = ()
+    model: SavedModel,
+    files: OwnFiles,
+    device: torch.device | str = "cpu",
+    keep: Sequence[str] = (),
+    given: Table | None = None,
 ) -> list[list[Any]]:
     """A header, then a row for each input row, in order. The model's network moves to `device`.
 
-    The input's columns `keep` come first. A skipped molecule's predictions are None.
+    The input's columns `keep` come first. A skipped molecule's predictions are None. A table that is
+    `given` takes the place of the file.
     """
+    if given is not None and not len(given):
+        return [[*given.names, *(title for title, _ in _columns(model, np.empty((0, model.sizes.outputs))))]]
     model.network.to(device := torch.device(device))
     if model.graph is None:
-        graphs, keys, table, valid = _graphs(model, files)
+        graphs, keys, table, valid = _graphs(model, files, given)
         outputs = _graph_outputs(model, graphs, device)
     else:
-        nodes, keys, table = _nodes(model, files)
+        nodes, keys, table = _nodes(model, files, given)
         valid = np.ones(len(nodes), bool)
         batch, nodes = moved((model.graph.whole(), nodes), device)
         with _seeded(device):  # for a norm that draws random numbers

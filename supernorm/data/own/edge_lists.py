@@ -64,6 +64,12 @@ def _check_counts(table: Table, names: list[str], pairs: np.ndarray) -> None:
         log.warning(text, table.place(0))
 
 
+def sided(names: list[str], pairs: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The names and pairs of a bipartite graph, in which each end's nodes carry their side."""
+    used, index = np.unique((2 * pairs + [0, 1]).ravel(), return_inverse=True)
+    return [SIDES[at % 2] + names[at // 2].removeprefix(SIDES[at % 2]) for at in used], index.reshape(-1, 2)
+
+
 def edge_table(files: OwnFiles, is_node: IsNode = lambda _: False) -> tuple[list[str], np.ndarray, Table]:
     """The nodes' names, each row's two nodes, and the table."""
     path, text = Path(files.path), text_of(files.path)
@@ -89,9 +95,7 @@ def edge_table(files: OwnFiles, is_node: IsNode = lambda _: False) -> tuple[list
     ends = [table.names[at] for at in columns]
     if is_bipartite if files.bipartite is None else files.bipartite:
         log.info("%s is bipartite: its nodes are named left:NAME and right:NAME.", path)
-        used, index = np.unique((2 * pairs + [0, 1]).ravel(), return_inverse=True)
-        sided = [SIDES[at % 2] + names[at // 2].removeprefix(SIDES[at % 2]) for at in used]
-        return sided, index.reshape(-1, 2), table
+        return *sided(names, pairs), table
     is_one_kind = (
         tuple(map(cells.plain, ends)) in _ENDS
         or len({re.sub(r"\d|(?<=[_ ])[ab]$", "", end.lower()) for end in ends}) == 1

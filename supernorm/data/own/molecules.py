@@ -61,8 +61,8 @@ def smiles_table(files: OwnFiles) -> tuple[Table, int]:
     return table, found[0]
 
 
-def _on(lines: np.ndarray, most: int = 8) -> str:
-    return f"on line{'s' * (len(lines) > 1)} {listed(lines, most)}"
+def _on(table: Table, lines: np.ndarray, most: int = 8) -> str:
+    return f"on {table.unit}{'s' * (len(lines) > 1)} {listed(lines, most)}"
 
 
 def molecules_of(table: Table, column: int, skip_invalid: bool) -> tuple[Graphs, np.ndarray]:
@@ -77,12 +77,12 @@ def molecules_of(table: Table, column: int, skip_invalid: bool) -> tuple[Graphs,
         raise DataError(
             f"{table.place(int(valid.argmin()))}: {smiles[valid.argmin()][:60]!r} is not a molecule that "
             f"RDKit accepts, in at most {chemistry.MAX_LENGTH:,} characters of SMILES."
-            + f" The same holds for {len(lines) - 1:,} more, {_on(lines[1:])}." * (len(lines) > 1)
+            + f" The same holds for {len(lines) - 1:,} more, {_on(table, lines[1:])}." * (len(lines) > 1)
             + " Correct each, or go on without them: dataset.skip_invalid=true, or --skip-invalid to predict."
         )
     if len(lines):
         text = "%s: %d of %d rows hold no valid molecule and are skipped, %s."
-        log.warning(text, table.path, len(lines), len(table), _on(lines, len(lines)))
+        log.warning(text, table.path, len(lines), len(table), _on(table, lines, len(lines)))
     parts = chemistry.scaffold_parts(arrays["scaffolds"][valid])
     splits = {name: np.flatnonzero(parts == part) for part, name in enumerate(PARTS)}
     atoms, bonds = (arrays[name].astype(np.int64) for name in ("atoms", "bonds"))
