@@ -85,16 +85,18 @@ def compare(
     config_dir: Place = "",
     trust: bool = False,
     verbose: bool = False,
+    dry: bool = False,
 ) -> "pd.DataFrame":
     """What `supernorm compare` does with these words and flags. `budget` is in seconds; `verbose` prints as it does.
 
     Returns one row a norm, the centre's last. Its `attrs` hold the `answer` in words, and the runs' `failures`.
+    With `dry`, it only prints the plan, and the table is empty.
     """
     from supernorm.launch import comparing  # loads matplotlib
     from supernorm.reporting.comparison import answer, arm_data
 
     def say(text: str) -> None:
-        if verbose:
+        if verbose or dry:
             print(text, flush=True)
 
     norms = norms.replace(",", " ").split() if isinstance(norms, str) else norms
@@ -104,9 +106,9 @@ def compare(
     )
     with composing.configs(os.fspath(config_dir), trust):
         warn_of_unread([word for word in question.words if "model." in word])
-        compared, failures = comparing.compare(question, Effort(jobs, budget, launcher, words), say)
+        compared, failures = comparing.compare(question, Effort(jobs, budget, launcher, words), say, dry)
     table = _frame(list(map(arm_data, compared)))
-    table.attrs = {"answer": answer(compared), "failures": failures}
+    table.attrs = {"answer": "" if dry else answer(compared), "failures": failures}
     return table
 
 

@@ -159,6 +159,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_configs(compare)
     compare.add_argument("--jobs", type=_positive, default=1, metavar="N", help="runs at a time")
     compare.add_argument("--budget", type=_seconds, metavar="TIME", help="stop cleanly after 30m, 2h, ...")
+    compare.add_argument("--dry", action="store_true", help="only print the plan")
     compare.add_argument("--launcher", default="", help="basic, joblib, slurm or submitit-local")
     compare.add_argument("--device", **device)  # type: ignore[arg-type]
     _add_results(compare)

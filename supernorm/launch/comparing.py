@@ -75,7 +75,7 @@ def _specs(question: Question) -> tuple[dict[str, RunSpec], RunOptions]:
     return specs, composing.run_options(composing.compose(fixed))
 
 
-def _plan(question: Question) -> tuple[Plan, RunOptions]:
+def _plan(question: Question, dry: bool) -> tuple[Plan, RunOptions]:
     specs, options = _specs(question)
     centre, spec = list(specs.items())[-1]
     if question.splits > 1 and (
@@ -84,7 +84,8 @@ def _plan(question: Question) -> tuple[Plan, RunOptions]:
         raise InputError(
             "--splits needs a file with several splits (dataset=npz or dgl), and no dataset.split_index."
         )
-    dataset_of(spec.dataset)  # once, ahead of the workers
+    if not dry:
+        dataset_of(spec.dataset)  # once, ahead of the workers
     data = os.fsencode(Path(spec.dataset.path).name).decode(errors="replace") or dataset_title(
         spec.dataset.name
     )
@@ -131,15 +132,17 @@ def _write(results: Results, compared: list[Arm], say: Callable[[str], None]) ->
 
 
 def compare(
-    question: Question, effort: sweeping.Effort, say: Callable[[str], None]
+    question: Question, effort: sweeping.Effort, say: Callable[[str], None], dry: bool = False
 ) -> tuple[list[Arm], list[str]]:
     """Call it inside `composing.configs()`. Returns the arms, the centre's last, and the failures."""
-    plan, options = _plan(question)
+    plan, options = _plan(question, dry)
     check_logger(options)
     store, jobs = Store(options.results), select([plan], {})
     left = [job for job in jobs if job.result(store) is None]
     planner = sweeping.Planner([plan], store, options, effort)
     say(planner.announcement(jobs, left))
+    if dry:
+        return [], []
     failures = sweeping.sweep(planner.ordered(left), store, options, effort)
     results = Results(plan, store)
     _write(results, compared := arms(results), say)

@@ -1,6 +1,7 @@
 """Estimates the peak memory of a process that trains one run on a CPU, and what of that the machine has room for."""
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +12,7 @@ from supernorm.data import catalog, own
 from supernorm.errors import InputError
 from supernorm.runs.cost import load_of
 from supernorm.runs.summary import gigabytes
-from supernorm.settings import METHODS, RunOptions, RunSpec
+from supernorm.settings import METHODS, DatasetSettings, RunOptions, RunSpec
 
 _LIBRARIES = 5e8  # bytes, with torch, DGL and Numba loaded
 _PER_EDGE = 40  # bytes, for the edge list and its sparse forms
@@ -25,12 +26,18 @@ _PER_PAIR = 16  # rows of that width for each edge of a link task's batch
 _MARGIN = 1.25  # by which the estimate must exceed the room before a run is refused
 
 
+@functools.cache
+def _own_sizes(dataset: DatasetSettings) -> tuple[float, float, float, float]:
+    """The settings hold a hash of the content, so a changed file is read again."""
+    data = own.load(dataset).dataset
+    values = 0 if data.node_features is None else data.node_features.size
+    return data.num_nodes, len(data.source), values, len(data.splits["train"])
+
+
 def _sizes(spec: RunSpec) -> tuple[float, float, float, float]:
     """The nodes, the edges, the input's values, and the graphs or edges to train on."""
     if spec.dataset.format and not spec.dataset.limit:
-        data = own.load(spec.dataset).dataset
-        values = 0 if data.node_features is None else data.node_features.size
-        return data.num_nodes, len(data.source), values, len(data.splits["train"])
+        return _own_sizes(spec.dataset)
     facts, (nodes, edges, batches, _) = catalog.facts(spec.dataset.name), load_of(spec)
     rows = edges / 2 if facts.task == "link" else batches * spec.trainer.batch_size
     return nodes, edges, nodes * (facts.features or 1), rows

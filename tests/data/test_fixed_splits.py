@@ -66,6 +66,15 @@ def test_a_dgl_files_several_masks_are_used(tmp_path):
     assert list(dataset.splits["test"]) == list(np.flatnonzero(ARRAYS["test_masks"][1]))
 
 
+def test_a_dry_comparison_describes_the_file_once_counts_its_runs_and_writes_nothing(cli):
+    np.savez("g.npz", **ARRAYS)
+    code, said = cli("compare", "dataset=npz", "dataset.path=g.npz", "--splits", "4", "--seeds", "2", "--dry")
+    assert code == 0, said
+    assert "24 of 24 runs left" in said
+    assert said.count("g.npz: 1 graph") == 1
+    assert not Path("results").exists()
+
+
 def test_a_comparison_pairs_by_split_and_shares_its_runs_with_an_experiment(cli):
     Path("study").mkdir()
     np.savez("study/g.npz", **ARRAYS)

@@ -16,6 +16,7 @@ _FLAGS = (
     "launcher",
     "config_dir",
     "trust",
+    "dry",
 )
 
 

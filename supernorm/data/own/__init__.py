@@ -72,8 +72,14 @@ def _stamps(files: OwnFiles) -> tuple[tuple[str, int, int], ...]:
     )
 
 
+@functools.lru_cache(maxsize=16)
+def _say_once(summary: str, _stamps: object) -> None:
+    """A file is read again for each of its splits, which mostly have one summary."""
+    log.info("%s", summary)
+
+
 @functools.lru_cache(maxsize=2)
-def _read(files: OwnFiles, _: object) -> OwnData:
+def _read(files: OwnFiles, stamps: object) -> OwnData:
     dataset, names = assembled(_READERS[files.format](files), files)
     sizes = " / ".join(f"{len(dataset.splits[part]):,}" for part in PARTS)
     nodes, edges = (
@@ -82,13 +88,13 @@ def _read(files: OwnFiles, _: object) -> OwnData:
     labels = f" on {listed(names.labels)}" * bool(names.labels) + f" ({len(names.classes)} classes)" * bool(
         names.classes
     )
-    log.info(
-        "%s",
+    _say_once(
         f"{files.path}: {counted(dataset.num_graphs, 'graph')}, {dataset.num_nodes:,} nodes with "
         f"{counted(nodes, 'feature')}, "
         f"{len(dataset.source) // 2:,} undirected {'training ' * (dataset.task == 'link')}edges"
         + f" with {counted(edges, 'feature')} (model.edge_features turns them on or off)" * bool(edges)
         + f".\nA {dataset.task} task{labels}, scored by {dataset.metric}; train / valid / test: {sizes}.",
+        stamps,
     )
     content = hashlib.sha256(
         f"{fingerprint(dataset)} {names.model_dump_json(exclude_defaults=True)}".encode()
