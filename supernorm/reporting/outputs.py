@@ -59,7 +59,7 @@ def check_drawable(plan: Plan) -> None:
             raise InputError(
                 f"`draw: {draw}` needs nodes with classes, which {facts.name} lacks. Choose another."
             )
-    if draw in ("scores", "demo"):
+    if draw in ("scores", "demo", "ablation"):
         scores.check_layout(plan)
     if draw == "ranking" and not ranking.groups(plan):
         raise InputError(f"`draw: ranking` in {plan.name} needs a `centre`, and another norm in its setting.")
@@ -103,8 +103,11 @@ def write_outputs(results: Results) -> Written:
     if draw in FIGURES:
         files = importlib.import_module("supernorm.reporting.figures").render(results)
         picture = {suffix: write("figures", suffix, content) for suffix, content in files.items()}["png"]
-        if table is None:
+        if draw == "ablation":  # its claim rests on the final scores, which the curves do not show
+            markdown += scores.scores_table(results).markdown()
+        elif table is None:
             markdown += "".join(f"- {markdown_text(note)}\n" for note in results.run_notes())
+        if table is None:
             write(
                 "figures", "md", f"{heading}!{link(results.name, picture.name)}\n\n{markdown}".rstrip() + "\n"
             )

@@ -14,7 +14,7 @@ from supernorm.launch import composing
 from supernorm.launch.planning import plans_for
 from supernorm.reporting.figures import DRAWINGS, render, saving, styles
 from supernorm.reporting.figures.projection import project
-from supernorm.reporting.outputs import FIGURES
+from supernorm.reporting.outputs import FIGURES, write_outputs
 from supernorm.reporting.results import SHORTENED, TITLES, Results
 from supernorm.runs.jobs import absence
 from supernorm.runs.plan import Key
@@ -168,6 +168,16 @@ def test_depth_draws_the_depths_that_were_run(own, store):
     assert sheet.figure.axes[0].lines[0].get_xydata().tolist() == close([[2, 70], [8, 30]])
     assert said(sheet) == ["not recorded"]
     assert "7 of 9 points have no record" in sheet.notes[-1]
+
+
+def test_the_ablations_page_has_the_scores_below_the_figure(store):
+    plan = plan_of("figure6")
+    for seed, score in enumerate((0.61, 0.65)):
+        add(store, plan, ["no-calibration"], seed, valid=0.7, test=score)
+    write_outputs(Results(plan, store))
+    page = (store.root / "figures" / "figure6.md").read_text(encoding="utf-8")
+    (row,) = [line for line in page.partition("(figure6.png)")[2].splitlines() if "Enhancement only" in line]
+    assert "63.00 ± 2.00 (n=2)" in row
 
 
 def test_ablation_takes_curves_from_the_shallow_cells_and_weights_from_the_deep_one(store):
