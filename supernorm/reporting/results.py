@@ -176,4 +176,4 @@ class Results:
 
 def _hardware(environment: dict[str, Any]) -> str:
     name, threads = environment.get("hardware", "unknown"), environment.get("threads")
-    return f"{name}, {counted(threads, 'thread')}" if environment.get("device") == "cpu" else name
+    return f"{name}, {counted(threads, 'thread')}" if threads and environment.get("device") == "cpu" else name
