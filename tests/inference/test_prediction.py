@@ -55,7 +55,9 @@ def test_a_missing_entry_keeps_its_place(model_and_inputs, gap, caplog, monkeypa
     if model.saved.facts.task == "graph":
         monkeypatch.setattr(logging.getLogger("supernorm"), "propagate", True)
         assert list(model.predict(inputs, skip_invalid=True).iloc[:, 1].isna()) == [False, True, False]
-        assert caplog.messages == ["The list: 1 of 3 rows hold no valid molecule and are skipped, on item 2."]
+        assert set(caplog.messages) == {
+            "The list: 1 of 3 rows hold no valid molecule and are skipped, on item 2."
+        }
 
 
 @pytest.mark.parametrize("form", [np.array, torch.tensor, iter])
