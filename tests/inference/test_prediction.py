@@ -55,9 +55,10 @@ def test_a_missing_entry_keeps_its_place(model_and_inputs, gap, caplog, monkeypa
     if model.saved.facts.task == "graph":
         monkeypatch.setattr(logging.getLogger("supernorm"), "propagate", True)
         assert list(model.predict(inputs, skip_invalid=True).iloc[:, 1].isna()) == [False, True, False]
-        assert set(caplog.messages) == {
-            "The list: 1 of 3 rows hold no valid molecule and are skipped, on item 2."
-        }
+        (warning,) = set(caplog.records)  # pytest may capture one record through two loggers
+        assert (
+            warning.getMessage() == "The list: 1 of 3 rows hold no valid molecule and are skipped, on item 2."
+        )
 
 
 @pytest.mark.parametrize("form", [np.array, torch.tensor, iter])
