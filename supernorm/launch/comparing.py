@@ -12,6 +12,7 @@ from supernorm.launch.custom_layers import Choice, words_for
 from supernorm.launch.overrides import parted
 from supernorm.launch.own_data import protocol_choice
 from supernorm.launch.planning import baselines_in
+from supernorm.prose import counted
 from supernorm.reporting.comparison import Arm, answer, arms, comparison_table
 from supernorm.reporting.figures.arms import comparison_figure
 from supernorm.reporting.results import TITLES, Results, dataset_title
@@ -75,7 +76,7 @@ def _specs(question: Question) -> tuple[dict[str, RunSpec], RunOptions]:
     return specs, composing.run_options(composing.compose(fixed))
 
 
-def _plan(question: Question, dry: bool) -> tuple[Plan, RunOptions]:
+def _plan(question: Question) -> tuple[Plan, RunOptions]:
     specs, options = _specs(question)
     centre, spec = list(specs.items())[-1]
     if question.splits > 1 and (
@@ -84,8 +85,6 @@ def _plan(question: Question, dry: bool) -> tuple[Plan, RunOptions]:
         raise InputError(
             "--splits needs a file with several splits (dataset=npz or dgl), and no dataset.split_index."
         )
-    if not dry:
-        dataset_of(spec.dataset)  # once, ahead of the workers
     data = os.fsencode(Path(spec.dataset.path).name).decode(errors="replace") or dataset_title(
         spec.dataset.name
     )
@@ -97,8 +96,8 @@ def _plan(question: Question, dry: bool) -> tuple[Plan, RunOptions]:
         return specs[norm].model_copy(update={"dataset": splits[index]})
 
     values = {
-        "title": f"Norms on {data}: {TITLES.get(model.name, model.entry.title)}, {model.layers} layers, "
-        f"up to {spec.trainer.epochs} epochs",
+        "title": f"Norms on {data}: {TITLES.get(model.name, model.entry.title)}, "
+        f"{counted(model.layers, 'layer')}, up to {counted(spec.trainer.epochs, 'epoch')}",
         "seeds": question.seeds,
         "splits": question.splits,
         "centre": centre,
@@ -135,7 +134,7 @@ def compare(
     question: Question, effort: sweeping.Effort, say: Callable[[str], None], dry: bool = False
 ) -> tuple[list[Arm], list[str]]:
     """Call it inside `composing.configs()`. Returns the arms, the centre's last, and the failures."""
-    plan, options = _plan(question, dry)
+    plan, options = _plan(question)
     check_logger(options)
     store, jobs = Store(options.results), select([plan], {})
     left = [job for job in jobs if job.result(store) is None]
@@ -143,6 +142,7 @@ def compare(
     say(planner.announcement(jobs, left))
     if dry:
         return [], []
+    dataset_of(next(iter(plan.cells.values()))[0].spec.dataset)  # once, ahead of the workers
     failures = sweeping.sweep(planner.ordered(left), store, options, effort)
     results = Results(plan, store)
     _write(results, compared := arms(results), say)

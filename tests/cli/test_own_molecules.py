@@ -31,6 +31,7 @@ TRAIN = (
 @pytest.fixture(autouse=True)
 def _in_a_folder(cli):
     own._read.cache_clear()
+    own._described.clear()
 
 
 def table(header, row, **settings):

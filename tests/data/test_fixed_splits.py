@@ -75,6 +75,18 @@ def test_a_dry_comparison_describes_the_file_once_counts_its_runs_and_writes_not
     assert not Path("results").exists()
 
 
+def test_what_is_said_of_a_file_is_said_once_for_all_its_splits(cli):
+    words = "compare", "dataset=npz", "dataset.path=g.npz", "model.layers=1", "--splits", "4", "--seeds", "1"
+    for unlabelled in (3, 5):  # a changed file is described again
+        labels = np.where(np.arange(60) < unlabelled, -1, ARRAYS["node_labels"])
+        np.savez("g.npz", **ARRAYS | {"node_labels": labels})
+        code, said = cli(*words, "trainer.epochs=1", "backend=torch", "--jobs", "1")
+        assert code == 0, said
+        for line in ("-1 is read as no label", f"{unlabelled} of 60 nodes have no label", "g.npz: 1 graph"):
+            assert said.count(line) == 1
+    assert "GCN, 1 layer, up to 1 epoch\n" in said
+
+
 def test_a_comparison_pairs_by_split_and_shares_its_runs_with_an_experiment(cli):
     Path("study").mkdir()
     np.savez("study/g.npz", **ARRAYS)

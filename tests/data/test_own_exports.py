@@ -51,6 +51,7 @@ WRITERS = {
 def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     own._read.cache_clear()
+    own._described.clear()
 
 
 def edges_of(text=None, path="edges", **settings):

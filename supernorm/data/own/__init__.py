@@ -1,9 +1,11 @@
 """The user's own files as datasets. `docs/own-data.md` describes the formats."""
 
+import contextlib
 import functools
 import hashlib
 import itertools
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +38,7 @@ _OPTIONS = {
     "dgl": ("features", "labels", "split_index"),
     "npz": ("split_index",),
 }
+_described: set[tuple[OwnFiles, object]] = set()
 
 
 class OwnData(NamedTuple):
@@ -72,15 +75,20 @@ def _stamps(files: OwnFiles) -> tuple[tuple[str, int, int], ...]:
     )
 
 
-@functools.lru_cache(maxsize=16)
-def _say_once(summary: str, _stamps: object) -> None:
-    """A file is read again for each of its splits, which mostly have one summary."""
-    log.info("%s", summary)
+@contextlib.contextmanager
+def _described_once(files: OwnFiles, stamps: object) -> Iterator[None]:
+    """A file is read again for each of its splits. The readers speak only until one reading has succeeded."""
+    key, level = (OwnFiles(**files.given() | {"split_index": None}), stamps), log.level
+    if key in _described:
+        log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+    _described.add(key)
 
 
-@functools.lru_cache(maxsize=2)
-def _read(files: OwnFiles, stamps: object) -> OwnData:
-    dataset, names = assembled(_READERS[files.format](files), files)
+def _summary(path: str, dataset: Dataset, names: Names) -> str:
     sizes = " / ".join(f"{len(dataset.splits[part]):,}" for part in PARTS)
     nodes, edges = (
         0 if each is None else each.shape[1] for each in (dataset.node_features, dataset.edge_features)
@@ -88,14 +96,20 @@ def _read(files: OwnFiles, stamps: object) -> OwnData:
     labels = f" on {listed(names.labels)}" * bool(names.labels) + f" ({len(names.classes)} classes)" * bool(
         names.classes
     )
-    _say_once(
-        f"{files.path}: {counted(dataset.num_graphs, 'graph')}, {dataset.num_nodes:,} nodes with "
+    return (
+        f"{path}: {counted(dataset.num_graphs, 'graph')}, {dataset.num_nodes:,} nodes with "
         f"{counted(nodes, 'feature')}, "
         f"{len(dataset.source) // 2:,} undirected {'training ' * (dataset.task == 'link')}edges"
         + f" with {counted(edges, 'feature')} (model.edge_features turns them on or off)" * bool(edges)
-        + f".\nA {dataset.task} task{labels}, scored by {dataset.metric}; train / valid / test: {sizes}.",
-        stamps,
+        + f".\nA {dataset.task} task{labels}, scored by {dataset.metric}; train / valid / test: {sizes}."
     )
+
+
+@functools.lru_cache(maxsize=2)
+def _read(files: OwnFiles, stamps: object) -> OwnData:
+    with _described_once(files, stamps):
+        dataset, names = assembled(_READERS[files.format](files), files)
+        log.info("%s", _summary(files.path, dataset, names))
     content = hashlib.sha256(
         f"{fingerprint(dataset)} {names.model_dump_json(exclude_defaults=True)}".encode()
     )
