@@ -237,7 +237,7 @@ def test_only_the_value_that_validates_best_on_the_tuning_seeds_runs_the_other_s
     command = "reproduce", "mine.yaml", "--generated", "--seeds", 4
     code, said = cli(*command, "--only", "seed=0,3")
     assert code == 0
-    assert ("1 runs wait until their tuned settings are chosen" in said, "same command" in said) == (
+    assert ("1 run must wait until the tuned settings are chosen" in said, "same command" in said) == (
         True,
         False,
     )

@@ -14,6 +14,7 @@ from supernorm.launch import composing, sweeping
 from supernorm.launch.hydra_setup import choices
 from supernorm.launch.overrides import results_word
 from supernorm.launch.planning import is_about_norm, plans_of, selected_jobs
+from supernorm.prose import counted
 from supernorm.reporting.outputs import check_drawable, write_outputs
 from supernorm.reporting.results import Results
 from supernorm.runs.jobs import Job, Run, absence
@@ -58,7 +59,10 @@ def _announce(jobs: list[Job], undone: list[Job], missing: Container[str], plann
     print(planner.announcement(_possible(jobs, missing), _possible(undone, missing)), flush=True)
     if skipped := [job for job in undone if isinstance(job, Run) and _lacks_data(job, missing)]:
         time_needed = duration(planner.crew_for(skipped).wall_seconds(skipped))
-        print(f"{len(skipped)} runs cannot start without their data. They would take roughly {time_needed}.")
+        lacking = "its data. It" if len(skipped) == 1 else "their data. They"
+        print(
+            f"{counted(len(skipped), 'run')} cannot start without {lacking} would take roughly {time_needed}."
+        )
 
 
 def _obstacles(left: list[Job], dry: bool) -> tuple[dict[str, str], list[str]]:
@@ -153,8 +157,8 @@ def run(arguments: argparse.Namespace) -> int:
     _write(plans, store)
     if waiting := sum(map(_waits, left)):
         print(
-            f"{waiting} runs wait until their tuned settings are chosen. "
-            "That takes their cells' first `tune_seeds` seeds, from seed 0 on."
+            f"{counted(waiting, 'run')} must wait until the tuned settings are chosen. "
+            "That takes each cell's first `tune_seeds` seeds, from seed 0 on."
         )
     for line in sweeping.conclusion([job for job in left if not _waits(job)], store, failures):
         print(line)

@@ -7,6 +7,7 @@ from pathlib import Path
 from supernorm.errors import InputError
 from supernorm.launch import composing
 from supernorm.launch.planning import is_about_norm, plans_of, selected_jobs
+from supernorm.prose import counted
 from supernorm.reporting.export import records_csv
 from supernorm.reporting.tables import Table
 from supernorm.runs.jobs import Job
@@ -35,9 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--csv exports every record. Leave out the experiments' names and the filters.")
     if arguments.csv:
         write_atomically(Path(arguments.csv), records_csv(store))
-        print(
-            f"Wrote {len(list(store.runs))} runs and {len(list(store.measurements))} measurements to {arguments.csv}."
-        )
+        runs, measurements = len(list(store.runs)), len(list(store.measurements))
+        print(f"Wrote {counted(runs, 'run')} and {counted(measurements, 'measurement')} to {arguments.csv}.")
         return 0
     with composing.configs():
         plans = plans_of(arguments)

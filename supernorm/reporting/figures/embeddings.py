@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from supernorm.prose import counted
 from supernorm.reporting.figures.circulants import TWINS, draw_subgraph
 from supernorm.reporting.figures.projection import project
 from supernorm.reporting.figures.sheet import Entry, Panel, Sheet, named, varying, why_empty
@@ -69,6 +70,6 @@ def _scatter(results: Results, panel: Panel, cell: Cell) -> None:
     remarks = {
         f"seed {seed}": seed != 0,
         "diverged": record.status == "diverged",
-        f"{len(nodes)} nodes on {distinct} point{'s' * (distinct > 1)}": distinct < 0.9 * len(nodes),
+        f"{len(nodes):,} nodes on {counted(distinct, 'point')}": distinct < 0.9 * len(nodes),
     }
     axes.set_xlabel(f"{AXES[0]}\n{', '.join(text for text, holds in remarks.items() if holds)}".strip())
