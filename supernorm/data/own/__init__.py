@@ -78,7 +78,7 @@ def _stamps(files: OwnFiles) -> tuple[tuple[str, int, int], ...]:
 @contextlib.contextmanager
 def _described_once(files: OwnFiles, stamps: object) -> Iterator[None]:
     """A file is read again for each of its splits. The readers speak only until one reading has succeeded."""
-    key, level = (OwnFiles(**files.given() | {"split_index": None}), stamps), log.level
+    key, level = (files.model_copy(update={"split_index": None}), stamps), log.level
     if key in _described:
         log.setLevel(logging.ERROR)
     try:
