@@ -56,12 +56,18 @@ def effects(experiments: Sequence[Results]) -> list[Effect]:
 
 
 class Rank(NamedTuple):
-    """SuperNorm's place by mean test score among `norms` norms."""
+    """SuperNorm's place by mean test score among `norms` norms. `seeds` counts its own runs."""
 
     results: Results
     key: Key
     place: int
     norms: int
+    seeds: int
+
+    @property
+    def beaten_by(self) -> float:
+        """The share of the other norms that have a better mean."""
+        return (self.place - 1) / (self.norms - 1)
 
 
 def ranks(experiments: Sequence[Results]) -> list[Rank]:
@@ -70,7 +76,8 @@ def ranks(experiments: Sequence[Results]) -> list[Rank]:
         cells = (results.cells[each] for each in (key, *others))
         ours, *theirs = (_sign(cell) * statistics.fmean(cell.values("test")) for cell in cells)
         if theirs:
-            found.append(Rank(results, key, 1 + sum(mean > ours for mean in theirs), 1 + len(theirs)))
+            place, seeds = 1 + sum(mean > ours for mean in theirs), len(results.cells[key].values("test"))
+            found.append(Rank(results, key, place, 1 + len(theirs), seeds))
     return found
 
 

@@ -71,7 +71,7 @@ def _sections(found: Sequence[Finding], experiments: Sequence[Results], store: S
     yield f"## Verdicts\n\n{claims_table(found).markdown(padded=False)}"
     yield f"!{link('Gains over BatchNorm', 'figures/effects.png')}\n"
     yield f"!{link('Our scores against those of the paper', 'figures/agreement.png')}\n"
-    yield "".join(f"{remark}\n" for remark in wording.remarks(experiments, most=12))
+    yield "".join(f"{remark}\n" for remark in wording.remarks(experiments))
     yield f"## The pooled evidence\n\n{evidence.standings_table(found).markdown()}"
     yield (
         f"{link('The parts of each figure', 'tables/pooled.md')} go by dataset and depth, also "

@@ -84,17 +84,17 @@ def _ordinal(number: int) -> str:
 
 def _places(ranks: list[crosscuts.Rank]) -> str:
     return "; ".join(
-        f"{_ordinal(rank.place)} of {rank.norms} on {rank.results.named(rank.key, ['dataset'])} "
-        f"({rank.key.layers}-layer {rank.results.named(rank.key, ['model'])})"
-        for rank in ranks
+        f"{_ordinal(place)} of {norms} on {results.named(key, ['dataset'])} "
+        f"({key.layers}-layer {results.named(key, ['model'])}{', one seed' * (seeds == 1)})"
+        for results, key, place, norms, seeds in ranks
     )
 
 
-def remarks(experiments: Sequence[Results], most: int) -> Iterator[str]:
+def remarks(experiments: Sequence[Results], most: int | None = None) -> Iterator[str]:
     """Items of a Markdown list. At `most` so many settings are named in which SuperNorm is not first."""
     if ranks := crosscuts.ranks(experiments):
         beaten = sorted(
-            (rank for rank in ranks if rank.place > 1), key=lambda rank: (-rank.place, rank.norms)
+            (rank for rank in ranks if rank.place > 1), key=lambda rank: (-rank.beaten_by, -rank.norms)
         )
         lowest = f" Its lowest places are {_places(beaten[:most])}." * bool(beaten)
         yield (
@@ -117,7 +117,7 @@ def remarks(experiments: Sequence[Results], most: int) -> Iterator[str]:
     ]
     if empty := [(results, cell.key.dataset) for results, cell in published if not cell.records]:
         absent = [dataset_title(name) for results, name in empty if results.absence(name)]
-        lacking = f" We lack the data of {listed(absent)}." if absent else ""
+        lacking = f" For {len(absent)} of them we lack the data: {listed(absent)}." if absent else ""
         yield f"- **Not run:** {len(empty)} of the paper's {len(published)} cells.{lacking}"
 
 
@@ -129,7 +129,7 @@ def readme_findings(found: Sequence[Finding], experiments: Sequence[Results], fo
         "A figure with brackets is the chance that a SuperNorm run beats a baseline's, with its 95% interval. "
         f"Answers cover only the settings run. {link('The report', f'{folder}/README.md')} has the rest.\n",
         Table(["The paper's claim", "Answer", "Evidence"], rows, 3).markdown(padded=False),
-        *remarks(experiments, most=3),
+        *remarks(experiments, most=5),
         f"\n!{link('Gains over BatchNorm', f'{folder}/figures/effects.png')}",
     ]
     return "\n".join(lines) + "\n"

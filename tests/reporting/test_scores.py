@@ -1,6 +1,7 @@
 import csv
 import dataclasses
 import itertools
+import re
 import shutil
 import subprocess
 from datetime import timedelta
@@ -21,6 +22,7 @@ from supernorm.reporting.results import Results
 from supernorm.reporting.scores import scores_table
 from supernorm.reporting.tables import Table
 from supernorm.reporting.wording import grounds, remarks
+from supernorm.runs.jobs import absence
 from supernorm.runs.plan import Key
 from supernorm.runs.records import Measurement
 from supernorm.runs.store import Store
@@ -221,8 +223,32 @@ def test_gains_ranks_and_gaps_to_the_paper_by_hand(plans, store):
     assert kind.median_gap == pytest.approx(0.0015)
     assert [match.name for match in kind.outliers] == ["Table 4: ZINC, GCN, l = 4, GraphNorm"]
     assert next(remarks(experiments, 3)).endswith(
-        "1 of 1 setting. Its lowest places are 2nd of 4 on ZINC (4-layer GCN)."
+        "1 of 1 setting. Its lowest places are 2nd of 4 on ZINC (4-layer GCN, one seed)."
     )
+
+
+def test_a_last_place_among_few_norms_is_lower_than_a_middle_one_among_many(plans, store):
+    errors = {
+        4: {"none": 0.1, "graphnorm": 0.2, "supernorm": 0.3, "batchnorm": 0.4},
+        16: {"batchnorm": 0.1, "supernorm": 0.2},
+        32: {"none": 0.1, "batchnorm": 0.2, "supernorm": 0.3},
+    }
+    for layers, norms in errors.items():
+        for norm, error in norms.items():
+            fill(store, plans["table2"], ("zinc", "gcn", layers, norm), [error, error])
+    experiments = [Results(plans["table2"], store)]
+    assert re.findall(r"\d\w\w of \d", next(remarks(experiments))) == ["3rd of 3", "2nd of 2", "3rd of 4"]
+    assert next(remarks(experiments, 1)).endswith("are 3rd of 3 on ZINC (32-layer GCN).")
+
+
+def test_cells_without_data_are_counted_apart_from_those_that_were_only_not_run(plans, store):
+    note = Measurement(
+        identity=absence("ogbg-molhiv").identity, kind="absence", subject={}, values={"reason": "off"}
+    )
+    store.measurements.add(note, "ogbg-molhiv")
+    fill(store, plans["table2"], ("zinc", "gcn", 4, "none"), [0.5])
+    *_, last = remarks([Results(plans["table2"], store)])
+    assert last.endswith("161 of the paper's 162 cells. For 54 of them we lack the data: ogbg-molhiv.")
 
 
 def test_a_full_table_2_has_the_papers_layout_and_fits_its_page(plans, tmp_path):
