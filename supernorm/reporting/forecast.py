@@ -6,11 +6,13 @@ from supernorm.prose import counted
 from supernorm.reporting.results import dataset_title
 from supernorm.reporting.tables import Table, listed
 from supernorm.runs.budget import Purchase
-from supernorm.runs.cost import is_guessed
+from supernorm.runs.cost import is_guessed, reference
 from supernorm.runs.crew import Crew
 from supernorm.runs.footprint import is_too_large, process_bytes
 from supernorm.runs.jobs import Job, Probe, Run
 from supernorm.runs.summary import duration, gigabytes
+
+_NOTABLE = 1.5  # the factor within which the cost model is right anyway
 
 
 def _peak(runs: Sequence[Run]) -> float | None:
@@ -37,6 +39,10 @@ def _remarks(runs: Sequence[Run], crew: Crew, purchase: Purchase | None, asked: 
     costs = crew.costs
     threads = f" and {counted(crew.threads, 'thread')} a job" * (costs.device == "cpu")
     yield f"Times are estimates for {costs.hardware} ({costs.device}){threads}, and memory is one job's on a CPU."
+    if costs != reference():
+        own, stock = (sum(map(each.seconds, runs)) for each in (crew, crew._replace(costs=reference())))
+        if max(own / stock, stock / own) >= _NOTABLE:
+            yield f"The runs in the results folder have multiplied the times by {float(f'{own / stock:.2g}'):g}."
     if guessed := [dataset_title(run.dataset) for run in runs if is_guessed(run.spec)]:
         yield f"The planner does not know the size of {listed(guessed)}, so its estimates are guesses."
     if crew.memory and crew.workers < asked:

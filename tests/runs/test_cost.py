@@ -2,6 +2,7 @@
 
 import collections
 import math
+import re
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from supernorm.launch import composing
 from supernorm.launch.planning import plans_for
 from supernorm.nn.norms.granola import Granola
+from supernorm.reporting.forecast import plan_text
 from supernorm.runs import budget, cost
 from supernorm.runs.crew import Crew
 from supernorm.runs.plan import select
@@ -82,6 +84,15 @@ def test_the_forecast_follows_the_latest_machine_of_the_chosen_device(spec):
     slow, fast = (cost.fit(records, cost.reference(), device) for device in ("cpu", "auto"))
     assert (slow.hardware, fast.hardware) == ("Slow", "Fast")
     assert (slow.seconds(spec), fast.seconds(spec)) == pytest.approx((800, 200), rel=0.05)
+
+
+@pytest.mark.parametrize(("slower", "said"), [(3, ["3"]), (0.5, ["0.5"]), (234, ["230"]), (1.1, [])])
+def test_the_plan_says_when_the_folders_runs_have_moved_its_times(plan, slower, said):
+    stock, runs = cost.reference(), select([plan], {})
+    machine = f"machine {stock.hardware}"
+    costs = stock._replace(speed={**stock.speed, machine: stock.speed[machine] + math.log(slower) / 10})
+    text = plan_text(runs, runs, Crew(costs), None)
+    assert re.findall(r"results folder have multiplied the times by ([\d.]+)\.", text) == said
 
 
 def test_runs_as_short_as_the_demos_do_not_set_the_forecast(spec):
