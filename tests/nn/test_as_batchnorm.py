@@ -234,6 +234,12 @@ def test_convert_says_why_it_found_nothing(norm, words, capsys):
         convert(model, uneven_batch(), noise(23, 4), verbose=False)
 
 
+def test_a_quiet_convert_warns_if_it_keeps_every_norm():
+    model = Custom(lambda self, graph, h: self.norm(h[:5]), norm=nn.BatchNorm1d(4))
+    with pytest.warns(UserWarning, match="changed nothing. norm is kept"):
+        convert(model, uneven_batch(), noise(23, 4), verbose=False)
+
+
 def test_torchs_own_synchronising_fails_at_the_next_call_and_ours_keeps_the_layers():
     inputs = uneven_batch(), noise(23, 4)
     direct = Custom(lambda self, graph, h: self.norm(graph, h), norm=SuperNorm(4, affine=False))

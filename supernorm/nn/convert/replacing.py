@@ -87,8 +87,11 @@ def convert(
             print(why_nothing(model, slots is not None))
         if note and has_supernorm:
             print(note)
-    elif not norms and not has_supernorm:
-        warnings.warn(f"convert changed nothing. {why_nothing(model, slots is not None)}", stacklevel=2)
+    elif not has_supernorm:
+        kept = "; ".join(f"{name} is {verdict}" for name, verdict in report.items())
+        warnings.warn(
+            f"convert changed nothing. {kept or why_nothing(model, slots is not None)}", stacklevel=2
+        )
     return model
 
 
