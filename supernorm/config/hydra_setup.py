@@ -98,6 +98,11 @@ def explained() -> Iterator[None]:
     except (HydraException, OmegaConfBaseException) as error:
         lines = str(error).strip().splitlines() or str(error.__cause__).splitlines()
         if match := re.match(r"Could not override '([^']+)'\.$", lines[0]):
+            if match[1].startswith("hydra.launcher."):
+                raise InputError(
+                    f"The launcher has no setting {match[1]}. Choose one that has it, such as launcher=joblib for "
+                    "n_jobs, or launcher=slurm for a cluster's settings."
+                ) from error
             keys = dotted_keys(default_values(RunSpec) | default_values(RunOptions))
             raise unknown("setting", match[1], [*GROUPS, "recipe.network", *keys]) from error
         if match := re.match(

@@ -175,6 +175,12 @@ def test_submitit_gives_the_same_scores(sweep):
     assert outcomes("out") == sweep.expected
 
 
+def test_a_setting_of_another_launcher_names_the_remedy(cli):
+    code, said = cli("reproduce", "table13", "--dry", "hydra.launcher.n_jobs=2")
+    assert code == 2
+    assert "launcher=joblib" in said
+
+
 @pytest.mark.parametrize(
     ("device", "message"), [("auto", "device=cuda needs CUDA"), ("cpu", "would leave idle")]
 )
