@@ -4,7 +4,7 @@ caption: >-
   It does not test the paper's claim on link tasks.
 seeds: 3
 arms:
-  as-written: {title: The paper as written, set: {norm.node_norm: false, factor.formula: paper}}
+  as-written: {title: The paper's layer, set: {norm.node_norm: false, factor.formula: paper}}
   nodenorm-batchnorm: {title: NodeNorm + BatchNorm, norm: nodenorm, set: {norm.then_batchnorm: true}}
 grids:
   - dataset: [coauthor-cs]

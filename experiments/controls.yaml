@@ -8,7 +8,7 @@ arms:
   shuffled: {title: Shuffled factors, set: {factor.source: shuffled}}
   degree: {title: Degree as the factor, set: {factor.source: degree}}
   no-node-step: {title: No per-node step, set: {norm.node_norm: false}}
-  as-written: {title: The paper as written, set: {norm.node_norm: false, factor.formula: paper}}
+  as-written: {title: The paper's layer, set: {norm.node_norm: false, factor.formula: paper}}
   nodenorm-batchnorm: {title: NodeNorm + BatchNorm, norm: nodenorm, set: {norm.then_batchnorm: true}}
 grids:
   - dataset: [cora]

@@ -5,7 +5,7 @@ caption: >-
   An initial skip averages each block's output with the first block's.
 seeds: 3
 arms:
-  as-written: {title: The paper as written, set: {norm.node_norm: false, factor.formula: paper}}
+  as-written: {title: The paper's layer, set: {norm.node_norm: false, factor.formula: paper}}
   nodenorm-batchnorm: {title: NodeNorm + BatchNorm, norm: nodenorm, set: {norm.then_batchnorm: true}}
 networks:
   gcn-skip: {title: GCN with an initial skip, model: gcn, set: {model.skip: initial}}

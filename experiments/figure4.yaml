@@ -7,7 +7,7 @@ caption: >-
 draw: depth
 keep: [distances]
 arms:
-  as-written: {title: The paper as written, set: {norm.node_norm: false, factor.formula: paper}}
+  as-written: {title: The paper's layer, set: {norm.node_norm: false, factor.formula: paper}}
   nodenorm-batchnorm: {title: NodeNorm + BatchNorm, norm: nodenorm, set: {norm.then_batchnorm: true}}
 grids:
   - dataset: [cora]

@@ -1,6 +1,6 @@
 title: "Figure 6: SuperNorm's two parts in a GCN on ogbg-moltoxcast"
 caption: >-
-  (a, b) Four layers. The runs have 450 epochs, and the scores below take the best of all.
+  (a, b) Four layers. The runs have 450 epochs, and the scores below are those of the one that validates best.
   (c) The mean of each weight vector in 32 layers.
 draw: ablation
 keep: [curves, weights]

@@ -2,7 +2,8 @@
 title: Does SuperNorm help today's networks?
 caption: >-
   Not in the paper. The networks are published ones that were tuned with BatchNorm, and nothing is tuned here. The two
-  on ZINC train for 300 epochs, far fewer than their sources; modern-full has them at full length.
+  on ZINC train for 300 epochs, far fewer than their sources; modern-full has them at full length. On the two node
+  tasks, SuperNorm standardises each node first, as the authors' code does.
 published_by: >-
   Luo, Shi and Wu (NeurIPS 2024) for Minesweeper and Squirrel, and Bruns's tiny-GIN-for-ogbg-molhiv
 seeds: 3
@@ -38,7 +39,7 @@ networks:
       trainer.epochs: 50
       trainer.first_selectable: 0
   gine-short:
-    title: GINE, shortened to 300 epochs
+    title: Shortened GINE
     model: gine
     set: &gine
       model.width: 64
@@ -56,7 +57,7 @@ networks:
       trainer.epochs: 300
       trainer.first_selectable: 0
   gin-plus-short:
-    title: GIN+, shortened to 300 epochs
+    title: Shortened GIN+
     model: gine
     set:
       <<: *gine

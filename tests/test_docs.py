@@ -147,7 +147,7 @@ def test_the_variables_are_read(page, cli):
         Rehearsal(cli, "").check(["make", "reproduce-table2", *filter(None, words)])
 
 
-@each_page(markup.links)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_the_links_resolve(page):
     for path, anchor in markup.links(read(page)):
         target = page.parent / path if path else page

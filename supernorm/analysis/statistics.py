@@ -1,4 +1,4 @@
-"""The rules for single cells and comparisons, and the earlier rule for a claim. See `docs/verdicts.md`."""
+"""The rules for single cells and comparisons, and the first rule for a claim. See `docs/verdicts.md`."""
 
 import math
 import statistics
@@ -74,7 +74,7 @@ def holm(p_values: Sequence[float]) -> list[bool]:
 
 
 def verdict(ahead: int, unclear: int, behind: int) -> str:
-    """The earlier rule, from the counts of a claim's comparisons."""
+    """The first rule, from the counts of a claim's comparisons."""
     if behind > ahead:
         return "contradicted"
     if ahead and behind:

@@ -1,12 +1,11 @@
 """The answers to the report's three questions, and the advice, in sentences that follow from the records."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from supernorm.analysis.statistics import FEWEST_SEEDS
 from supernorm.prose import counted
 from supernorm.reporting import paper_agreement
 from supernorm.reporting.across_experiments import Links, Summary
-from supernorm.reporting.gains import Setting, effect
+from supernorm.reporting.gains import Gain, Setting, effect, percent
 from supernorm.reporting.grounds import MOLECULES, span
 from supernorm.reporting.results import dataset_title
 from supernorm.reporting.tables import listed
@@ -15,6 +14,9 @@ LARGELY, IN_PART = 0.75, 0.5  # shares of the cells that agree with the paper
 MOST = 0.8  # a control that has this share of a gain explains it
 DEEP = 16  # layers
 FEWEST_CELLS = 10  # for a correlation worth quoting
+NODE_STEP = "nodenorm-batchnorm"
+MOLECULE_CONTROLS = {"degree": "the degree alone", "batchnorm-size": "BatchNorm told the molecule's size"}
+CLARITY = {"ahead": "clear", "behind": "clear", "unclear": "unclear"}
 
 
 def reproduction(summary: Summary, links: Links) -> str:
@@ -25,61 +27,113 @@ def reproduction(summary: Summary, links: Links) -> str:
     if not judged:
         return f"**Unknown.** {text}"
     answer = "Largely" if agree >= LARGELY * judged else "In part" if agree >= IN_PART * judged else "No"
-    text += f" Of {judged} with {FEWEST_SEEDS} or more seeds, {agree} {links.page('agree', 'agreement')}."
+    text += (
+        f" Of {judged} with enough seeds to judge, {agree} {links.page('agree', 'agreement')} within the seeds' "
+        "noise or one point."
+    )
     large = [each for each in summary.datasets if len(each.matches) >= FEWEST_CELLS]
-    found = sorted((r, each.title) for each in large if (r := each.correlation) is not None)
+    found = sorted((r, _rests_on(each)) for each in large if (r := each.correlation) is not None)
     if len(found) > 1:
         low, high = (f"{r:.2f} ({title})".replace("-0", "−0") for r, title in (found[0], found[-1]))
-        text += f" Among datasets with {FEWEST_CELLS} or more scores, the correlation ranges from {low} to {high}."
+        text += f" On the main datasets, the correlation ranges from {low} to {high}."
     return f"**{answer}.** {text}"
 
 
-def _percent(share: float) -> str:
-    return f"{share:.0%}"
+def _rests_on(dataset: paper_agreement.Agreement) -> str:
+    single = sum(len(match.cell.records) == 1 for match in dataset.matches)
+    return f"{dataset.title}, mostly single seeds" if 2 * single > len(dataset.matches) else dataset.title
 
 
-def _deep_shares(summary: Summary) -> list[float]:
-    """What NodeNorm + BatchNorm has of SuperNorm's gain in the deep networks."""
-    shares = (each.kept_by("nodenorm-batchnorm") for each in summary.settings if each.key.layers >= DEEP)
-    return [share for share in shares if share is not None]
+def _datasets(settings: Iterable[Setting]) -> str:
+    return listed(each.dataset for each in settings)
 
 
-def _size_shares(summary: Summary) -> list[str]:
+def _shares(settings: Iterable[Setting], control: str) -> list[float]:
+    return [share for each in settings if (share := each.kept_by(control)) is not None]
+
+
+def _deep(summary: Summary) -> list[Setting]:
+    """The deep GCNs for node tasks in which NodeNorm + BatchNorm can be held against a clear gain."""
     return [
-        f"{_percent(share)} on {each.results.title('dataset', each.key.dataset)}"
+        each
         for each in summary.settings
-        if (share := each.kept_by("batchnorm-size")) is not None
+        if each.results.plan.name != "coauthor" and each.key.layers >= DEEP and _shares([each], NODE_STEP)
     ]
 
 
-def reasons(summary: Summary, links: Links) -> Iterator[str]:
-    """Why the layer works, as far as the controls tell."""
-    if shares := _deep_shares(summary):
-        if min(shares) >= MOST:
-            yield "**In deep networks the gain comes from a step that the paper never mentions, not from the factor.**"
-        elif max(shares) >= MOST:
-            yield "**In some deep networks the gain comes from a step that the paper never mentions.**"
-        yield (
-            "The authors' code first standardises each node (NodeNorm). That step with plain BatchNorm gets "
-            f"{links.page(span(shares, _percent), 'gains')} of the gain."
-        )
+def why_on_nodes(summary: Summary, links: Links) -> Iterator[str]:
+    """Why the layer works in deep networks, as far as the controls tell."""
+    deep = _deep(summary)
+    shares, step = _shares(deep, NODE_STEP), "comes from a step that the paper never mentions"
+    if shares and min(shares) >= MOST:
+        yield f"**In deep GCNs on {_datasets(deep)}, the gain over BatchNorm {step}, not from the factor.**"
+    elif shares and max(shares) >= MOST:
+        yield f"**In some deep GCNs, the gain over BatchNorm {step}.**"
+    yield (
+        "On node and link tasks, the authors' code first standardises each node (NodeNorm); *the paper's layer* "
+        "does not."
+    )
+    if shares:
+        yield f"NodeNorm with plain BatchNorm gets {links.page(span(shares, percent), 'gains')} of SuperNorm's gain."
+
+
+def _gain_text(setting: Setting, gain: Gain, *remarks: str) -> str:
+    """As in `+1.0 points on Cora (unclear)`."""
+    outcome = counted(gain.runs, "run") if gain.margin is None else CLARITY[gain.outcome]
+    return f"{effect(gain.mean, setting.metric)} on {setting.dataset} ({', '.join([*remarks, outcome])})"
+
+
+def why_on_graphs(summary: Summary, links: Links) -> Iterator[str]:
     counts = [values for name, values in summary.measured("triangles").items() if name in MOLECULES]
     if shares := [values["in_triangle"] / values["nodes"] for values in counts]:
         yield (
-            "On molecules the factor is a function of the degree, except for the "
+            "On molecules the factor only encodes the degree, except for the "
             f"{links.page(span(shares, lambda share: f'{share:.1%}'), 'triangles')} of atoms in triangles."
         )
-    if sizes := _size_shares(summary):
-        yield f"BatchNorm that is told the molecule's size gets {links.page(listed(sizes), 'gains')}."
+    plain = [each for each in summary.settings if each.key.dataset in MOLECULES and not each.is_modern]
+    parts = [
+        f"{title} gets {links.page(span(shares, percent), 'gains')}"
+        for control, title in MOLECULE_CONTROLS.items()
+        if (shares := _shares(plain, control))
+    ]
+    if parts:
+        yield f"Of a 4-layer GCN's gain there, {', and '.join(parts)}."
+    summed = [
+        _gain_text(each, each.supernorm) for each in plain if each.key.model == "gcn-sum" and each.supernorm
+    ]
+    if summed:
+        yield f"With sum pooling, which reveals the size, the gain is {listed(summed)}."
+
+
+def beyond_the_degree(summary: Summary, links: Links) -> Iterator[str]:
+    """Where SuperNorm beats the same layer with the degree as its factor."""
+    leads = [
+        f"{effect(lead.mean, each.metric)} in {each.label}"
+        for each in summary.settings
+        if (lead := each.lead_over("degree")) and lead.outcome == "ahead"
+    ]
+    if leads:
+        yield f"The factor {links.page('is clearly better than the degree', 'gains')} here: {'; '.join(leads)}."
 
 
 def caveat(summary: Summary) -> str:
-    raised = sum(finding.is_raised for finding in summary.findings if not finding.as_written)
-    return f"We chose the rule with runs in view, and it raises {counted(raised, 'verdict')}."
+    raised = sum(finding.is_raised for finding in summary.findings)
+    return f"We chose this rule after seeing results; it is kinder than our first in {counted(raised, 'verdict')}."
 
 
 def _modern(summary: Summary) -> list[Setting]:
     return [each for each in summary.settings if each.results.plan.name == "modern"]
+
+
+def _answer_on(gains: list[Gain], planned: int) -> str:
+    outcomes = [gain.outcome for gain in gains]
+    if "ahead" in outcomes and "behind" in outcomes:
+        return "It helps some, and hurts others"
+    if "ahead" in outcomes:
+        return "Yes" if outcomes.count("ahead") == planned else "Sometimes"
+    if "behind" in outcomes:
+        return "No, and it can hurt"
+    return "Too few runs to say" if all(gain.margin is None for gain in gains) else "No clear gain"
 
 
 def good_networks(summary: Summary, links: Links) -> str:
@@ -88,28 +142,19 @@ def good_networks(summary: Summary, links: Links) -> str:
     networks = links.page(counted(len(planned), "modern network"), "modern")
     if not run:
         return f"**Not run** on any of {networks}." if planned else "**Not run.**"
-    outcomes = {gain.outcome for _, gain in run}
-    if "ahead" in outcomes:
-        answer = "Yes" if outcomes == {"ahead"} and len(run) == len(planned) else "Sometimes"
-    elif all(gain.margin is None for _, gain in run):
-        answer = "Too few runs to say"
-    else:
-        answer = "No clear gain"
     gains = []
     for each, gain in run:
-        remark = counted(gain.runs, "run") if gain.margin is None else gain.outcome
+        remarks = []
         if sum(other.key.dataset == each.key.dataset for other in planned) > 1:
-            remark = f"{each.results.title('model', each.key.model).partition(',')[0]}, {remark}"
-        gains.append(f"{effect(gain.mean, each.metric)} on {_datasets([each])} ({remark})")
-    where = links.page("Gain", "gains")
+            remarks.append(each.results.title("model", each.key.model))
+        if (share := each.kept_by("degree")) is not None and share >= MOST:
+            remarks.append("as with the degree")
+        gains.append(_gain_text(each, gain, *remarks))
+    answer, where = _answer_on([gain for _, gain in run], len(planned)), links.page("Gain", "gains")
     return f"**{answer}.** We ran {len(run)} of {networks}. {where} over BatchNorm: {', '.join(gains)}."
 
 
-def _datasets(settings: list[Setting]) -> str:
-    return listed(each.results.title("dataset", each.key.dataset) for each in settings)
-
-
-def _molecule_advice(summary: Summary) -> Iterator[str]:
+def _molecule_advice(summary: Summary, links: Links) -> Iterator[str]:
     outcomes = {
         dataset_title(name): baseline.outcome
         for name, finding in summary.finding("best-on-graphs").by_dataset().items()
@@ -117,32 +162,23 @@ def _molecule_advice(summary: Summary) -> Iterator[str]:
         if baseline.against == "BatchNorm" and baseline.pooled
     }
     if ahead := [name for name, outcome in outcomes.items() if outcome == "ahead"]:
-        text = f"Try SuperNorm in a plain network on molecules: it beat BatchNorm on {listed(ahead)}"
-        if others := [name for name in outcomes if name not in ahead]:
-            text += f", but not on {listed(others)}"
+        beat = links.page("beat BatchNorm", "pooled")
+        text = f"Try SuperNorm in a plain network on molecules: it {beat} on {listed(ahead)}"
+        if behind := [name for name, outcome in outcomes.items() if outcome == "behind"]:
+            text += f", but lost on {listed(behind)}"
         yield f"{text}."
 
 
-def advice(summary: Summary) -> Iterator[str]:
+def advice(summary: Summary, links: Links) -> Iterator[str]:
     """Only what the verdicts and the table of gains support."""
-    yield from _molecule_advice(summary)
-    beyond_degree = [
-        each
-        for each in summary.settings
-        if (share := each.kept_by("degree")) is not None and share < MOST and not each.is_modern
-    ]
-    if beyond_degree:
-        yield f"The factor gave more than the degree on {_datasets(beyond_degree)}."
-    if (shares := _deep_shares(summary)) and min(shares) >= MOST:
-        yield "For a deep GCN, NodeNorm + BatchNorm is enough."
-    for model, change in (("gcn-skip", "skip connections"), ("gcn-sum", "sum pooling")):
-        gains = [each.supernorm for each in summary.settings if each.key.model == model and each.supernorm]
-        if gains and all(gain.margin is not None and gain.outcome != "ahead" for gain in gains):
-            yield f"With {change}, SuperNorm gained nothing clear."
-    tuned = [each for each in _modern(summary) if each.supernorm and each.supernorm.margin is not None]
-    if helped := [each for each in tuned if each.supernorm and each.supernorm.outcome == "ahead"]:
-        yield f"In a tuned network, try it on data like {_datasets(helped)}."
-    elif tuned:
+    yield from _molecule_advice(summary, links)
+    if (shares := _shares(_deep(summary), NODE_STEP)) and min(shares) >= MOST:
+        yield "For a deep GCN on node tasks, NodeNorm + BatchNorm is enough."
+    skips = [each.supernorm for each in summary.settings if each.key.model == "gcn-skip" and each.supernorm]
+    if skips and all(gain.margin is not None for gain in skips):
+        gained = "still gained" if any(gain.outcome == "ahead" for gain in skips) else "gained nothing clear"
+        yield f"With skip connections, SuperNorm {links.page(gained, 'gains')}."
+    if any(each.supernorm and each.supernorm.margin is not None for each in _modern(summary)):
         yield "In a tuned network, keep BatchNorm unless `supernorm compare` shows a gain."
     else:
         yield "In a tuned network, first run `supernorm compare`."

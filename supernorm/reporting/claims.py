@@ -79,6 +79,11 @@ def mean_gain(comparisons: Iterable[Comparison]) -> float | None:
     return statistics.fmean(gains) if gains else None
 
 
+def repeated(comparisons: Iterable[Comparison]) -> list[Comparison]:
+    """Those in which neither arm rests on a single seed."""
+    return [each for each in comparisons if min(map(len, each.scores)) > 1]
+
+
 def settings_won(comparisons: Iterable[Comparison]) -> tuple[int, int]:
     """In how many settings SuperNorm has the better mean, and how many were run."""
     gains = _gains(comparisons)
@@ -154,7 +159,7 @@ class Finding:
 
     @functools.cached_property
     def judged(self) -> list[tuple[Comparison, Difference, str]]:
-        """By the earlier rule: the comparisons with enough seeds, each `ahead`, `unclear` or `behind`."""
+        """By the first rule: the comparisons with enough seeds, each `ahead`, `unclear` or `behind`."""
         run = [(comparison, gain) for comparison in self.comparisons if (gain := comparison.gain)]
         return [
             (comparison, gain, ("ahead" if gain.mean > 0 else "behind") if holds else "unclear")

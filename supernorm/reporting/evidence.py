@@ -11,6 +11,7 @@ from supernorm.reporting.claims import (
     Finding,
     mean_gain,
     pooled,
+    repeated,
     settings_won,
 )
 from supernorm.reporting.gains import amount
@@ -45,9 +46,21 @@ def pooled_table(found: Sequence[Finding]) -> Table:
         "The rule was chosen with runs in view, and the later runs are those made since. p is the stratified rank "
         "test's, before Holm's correction. Only a whole figure has an outcome; its parts describe it.",
         "A setting is won if SuperNorm has the better mean. A dataset's gain is the mean over its settings, in points "
-        "or as a fall in the error.",
+        "or as a fall in the error. The repeated gain leaves out the settings in which an arm has a single seed.",
     ]
-    header = ["Claim", "Against", "Part", "Outcome", "Chance", "p", "Settings", "Won", "Gain", "Runs"]
+    header = [
+        "Claim",
+        "Against",
+        "Part",
+        "Outcome",
+        "Chance",
+        "p",
+        "Settings",
+        "Won",
+        "Gain",
+        "Repeated",
+        "Runs",
+    ]
     table = Table(header, [], 4, notes)
     table.data.append(
         [
@@ -61,13 +74,14 @@ def pooled_table(found: Sequence[Finding]) -> Table:
             "settings planned",
             "won",
             "gain",
+            "repeated gain",
         ]
     )
     for finding, baseline in ((claim, each) for claim in found for each in claim.by_baseline):
         for by, part, figure, planned in _parts(baseline):
             outcome = baseline.outcome if by == "all" else ""
             won = "" if by == "later runs" else settings_won(planned)[0]
-            gain = mean_gain(planned) if by == "dataset" else None
+            gains = [mean_gain(each) if by == "dataset" else None for each in (planned, repeated(planned))]
             numbers: list[Any] = [None] * 4 + [0, 0]
             if figure:
                 numbers = [float(f"{value:.5g}") if isinstance(value, float) else value for value in figure]
@@ -77,7 +91,7 @@ def pooled_table(found: Sequence[Finding]) -> Table:
                     f"{figure.p:.2g}",
                     f"{figure.settings} of {len(planned)}",
                     str(won),
-                    "" if gain is None else amount(gain, planned[0].metric, "+"),
+                    *("" if gain is None else amount(gain, planned[0].metric, "+") for gain in gains),
                     str(figure.runs),
                 )
                 table.rows.append([*names, part or by, outcome, *shown])
@@ -89,7 +103,9 @@ def pooled_table(found: Sequence[Finding]) -> Table:
                 part,
                 outcome,
             )
-            table.data.append([*labels, *numbers, len(planned), won, gain and round(gain, 5)])
+            table.data.append(
+                [*labels, *numbers, len(planned), won, *(gain and round(gain, 5) for gain in gains)]
+            )
     return table
 
 
@@ -134,14 +150,14 @@ def verdicts_table(found: Sequence[Finding]) -> Table:
         "Verdict",
         "Baselines and controls",
         "Chance against BatchNorm",
-        "By the earlier rule",
+        "By the first rule",
     ]
     return Table(header, rows, len(header), [CHANCE])
 
 
 def comparisons_table(found: Sequence[Finding]) -> Table:
     notes = [
-        "These are the comparisons that the earlier rule counts. A positive gain favours SuperNorm, and its margin is "
+        "These are the comparisons that the first rule counts. A positive gain favours SuperNorm, and its margin is "
         "that of Welch's 95% interval, before Holm's correction. Wobble is the mean change of the validation score "
         "between epochs, early in a run."
     ]

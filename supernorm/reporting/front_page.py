@@ -61,14 +61,15 @@ def _numbers(summary: Summary, links: Links) -> Iterator[str]:
 
 
 def _claims(summary: Summary, links: Links) -> Iterator[str]:
-    if reasons := " ".join(answers.reasons(summary, links)):
-        yield f"{reasons}\n"
+    reasons = answers.why_on_nodes, answers.why_on_graphs, answers.beyond_the_degree
+    yield " ".join(sentence for each in reasons for sentence in each(summary, links)) + "\n"
     yield f"!{link('Gains over BatchNorm', 'figures/effects.png')}\n"
     yield (
-        "SuperNorm is the layer that the authors released. The paper's layer has another formula for the "
-        "factor, and does not standardise each node first. A control lacks the factor, and counts as a baseline. "
+        "SuperNorm is the layer that the authors released. The paper's layer also has another formula for the "
+        "factor. A control keeps something of SuperNorm but not its factor, and counts as a baseline. A claim is "
+        "supported if SuperNorm is ahead of all baselines, and partly if it is ahead of some and behind none. "
         f"{answers.caveat(summary)} {links.page('The pooled evidence', 'pooled')} has every chance, and "
-        f"{links.page('the single comparisons', 'comparisons')} are those of the earlier rule.\n"
+        f"{links.page('the single comparisons', 'comparisons')} are those of the first rule.\n"
     )
     ordered = sorted(summary.findings, key=lambda finding: list(GROUNDS).index(finding.name))
     yield evidence.verdicts_table(ordered).markdown(padded=False)
@@ -89,7 +90,7 @@ def _good_networks(summary: Summary, links: Links) -> Iterator[str]:
         shown = (each.text if each else "not run" for each in (setting.supernorm, setting.best_control))
         rows.append([setting.name, metric_heading(setting.metric), *shown])
     yield Table(["Network", "Metric", "SuperNorm's gain", "The control's"], rows, 2).markdown()
-    yield f"**{links.page('Advice', 'gains')}.** {' '.join(answers.advice(summary))}\n"
+    yield f"**Advice.** {' '.join(answers.advice(summary, links))}\n"
 
 
 def _sections(summary: Summary, store: Store) -> Iterator[str]:

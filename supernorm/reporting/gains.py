@@ -35,6 +35,10 @@ def amount(value: float, metric: str, sign: str = "") -> str:
     return f"{round(value, decimals) + 0.0:{sign}.{decimals}f}".replace("-", "−")
 
 
+def percent(share: float) -> str:
+    return f"{share:.0%}".replace("-", "−")
+
+
 def unit(metric: str) -> str:
     return metric_title(metric) if lower_is_better(metric) else "points"
 
@@ -47,9 +51,9 @@ def effect(gain: float, metric: str) -> str:
 
 
 class Gain(NamedTuple):
-    """A cell's mean test score against BatchNorm's; positive is better. `runs` counts the smaller arm's.
+    """A cell's mean test score against another's, as a rule BatchNorm's; positive is better.
 
-    `margin` is half of the 95% interval, where there are runs enough.
+    `runs` counts the smaller arm's. `margin` is half of the 95% interval, where there are runs enough.
     """
 
     title: str
@@ -104,6 +108,16 @@ class Setting:
         return f"{self.results.named(self.key, ('dataset', 'model'))}, {counted(self.key.layers, 'layer')}"
 
     @property
+    def label(self) -> str:
+        """The name, and a warning where the gain is one over guessing."""
+        is_blind = self.results.cells[self.key._replace(norm="batchnorm")].is_blind
+        return f"{self.name} (BatchNorm is at chance)" if is_blind else self.name
+
+    @property
+    def dataset(self) -> str:
+        return self.results.title("dataset", self.key.dataset)
+
+    @property
     def metric(self) -> str:
         return self.results.cells[self.key].metric
 
@@ -120,11 +134,16 @@ class Setting:
         return max(run, key=lambda each: scale * statistics.fmean(each.cell.values("valid")), default=None)
 
     def kept_by(self, norm: str) -> float | None:
-        """The share of a clear gain of SuperNorm that one control has too."""
+        """The share of a clear gain of SuperNorm that one control has too, if that has runs enough."""
         control = self.controls.get(norm)
-        if control and self.supernorm and self.supernorm.outcome == "ahead":
+        if control and control.margin is not None and self.supernorm and self.supernorm.outcome == "ahead":
             return control.mean / self.supernorm.mean
         return None
+
+    def lead_over(self, norm: str) -> Gain | None:
+        """SuperNorm's gain over one control."""
+        control = self.controls.get(norm)
+        return gain(self.results, self.key, control.cell) if control else None
 
 
 def _controlled(results: Results) -> Iterator[tuple[Key, Key | None]]:
@@ -164,25 +183,31 @@ def gains_table(found: Sequence[Setting]) -> Table:
         "A gain is the difference of the mean test scores, in points or as a fall in the error, with half of its 95% "
         f"interval from {FEWEST_SEEDS} runs on. n counts the runs of the smaller arm. Intervals are Welch's, or paired "
         "over several splits, with no correction for their number.",
-        "A share is a control's gain over SuperNorm's, where the interval of that lies above zero. The best control "
-        "has the best mean validation score.",
+        "A share is a control's gain over SuperNorm's, where the interval of that lies above zero. It is as uncertain "
+        "as the two gains, so read it with SuperNorm's lead over that control. The best control has the best mean "
+        "validation score.",
     ]
-    table = Table(["Setting", "Metric", "Layer", "Gain over BatchNorm", "Share"], [], 3, notes)
-    table.data.append(["setting", "metric", "layer", "gain", "margin", "runs", "share"])
+    header = ["Setting", "Metric", "Layer", "Gain over BatchNorm", "Share", "SuperNorm's lead"]
+    table = Table(header, [], 3, notes)
+    table.data.append(
+        ["setting", "metric", "layer", "gain", "margin", "runs", "share", "lead", "lead's margin"]
+    )
     for setting in found:
         for norm, each in {"supernorm": setting.supernorm, **setting.controls}.items():
-            numbers = (each.mean, each.margin, each.runs, setting.kept_by(norm)) if each else [None] * 4
+            numbers = [each.mean, each.margin, each.runs, setting.kept_by(norm)] if each else [None] * 4
+            numbers += [lead.mean, lead.margin] if (lead := setting.lead_over(norm)) else [None] * 2
             labels = setting.name, setting.metric, setting.titles.get(norm, "SuperNorm")
             table.data.append([*labels, *(number and round(number, 5) for number in numbers)])
         ours = setting.supernorm.text if setting.supernorm else "not run"
-        table.rows.append([setting.name, metric_title(setting.metric), "SuperNorm", ours, ""])
+        table.rows.append([setting.label, metric_title(setting.metric), "SuperNorm", ours, "", ""])
         for norm, control in setting.controls.items():
-            title, share = setting.titles[norm], setting.kept_by(norm)
+            title, share, lead = setting.titles[norm], setting.kept_by(norm), setting.lead_over(norm)
             if control and control is setting.best_control:
                 title += " (best control)"
             shown = (
                 control.text if control else "not run",
-                "" if share is None else f"{share:.0%}".replace("-", "−"),
+                "" if share is None else percent(share),
+                lead.text if lead else "",
             )
             table.rows.append(["", "", title, *shown])
     return table

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from supernorm.planning.plan import Key
 from supernorm.reporting.across_experiments import Links, Summary
-from supernorm.reporting.claims import mean_gain, settings_won
+from supernorm.reporting.claims import mean_gain, repeated, settings_won
 from supernorm.reporting.gains import amount, effect
 from supernorm.reporting.measured import BACKENDS
 from supernorm.reporting.places import places
@@ -41,18 +41,22 @@ def _scores(summary: Summary, experiment: str, setting: tuple[str, str, int], ar
 def _beyond_1wl(summary: Summary, links: Links) -> Iterator[str]:
     counts, networks = summary.measured("expressivity"), summary.measured("random-gin")
 
-    def sentence(name: str) -> str:
-        told = counts[name]["told_apart"]
-        by_gin = span(networks[name]["told_apart"]["released"]) if name in networks else "not run"
-        return (
-            f"Of {counts[name]['pairs']:,} graph pairs in {dataset_title(name)}, 1-WL "
-            f"{links.page('separates', 'expressivity')} {told['plain']:,}, with factors {told['released']:,}, and an "
-            f"{links.page('untrained SuperNorm network', 'random-gin')} {by_gin}."
+    pairs = {name: counts[name] for name in ("brec", "sr25", "exp") if name in counts}
+    parts = [
+        f"{span(networks[name]['told_apart']['released'])} of {values['pairs']:,} ({dataset_title(name)})"
+        for name, values in pairs.items()
+        if name in networks and not values["told_apart"]["plain"]
+    ]
+    if parts:
+        where = links.page("untrained network", "random-gin")
+        yield f"Of graph pairs that 1-WL confuses, an {where} separates {listed(parts)}."
+    for name, values in pairs.items():
+        yield (
+            f"Of {values['pairs']:,} graph pairs in {dataset_title(name)}, 1-WL "
+            f"{links.page('separates', 'expressivity')} {values['told_apart']['plain']:,}, and "
+            f"{values['told_apart']['released']:,} once it starts from the factors."
         )
-
-    first, *others = [sentence(name) for name in ("brec", "sr25", "exp") if name in counts] or [""]
-    yield f"{first} Nothing was trained." if first else NOT_RUN
-    yield from others
+    yield "Nothing was trained." if pairs else NOT_RUN
     if imdb := summary.measured("triangles").get("imdb-binary"):
         verdict = "is no evidence" if imdb["wl_classes"] == imdb["graph_classes"] else "says little"
         yield (
@@ -77,8 +81,11 @@ def _graph_tasks(summary: Summary, links: Links) -> Iterator[str]:
     gains = []
     for dataset, finding in summary.finding("best-on-graphs").by_dataset().items():
         own = [each for each in finding.comparisons if each.other.norm == "batchnorm"]
-        if (gain := mean_gain(own)) is not None:
-            gains.append(f"{effect(gain, own[0].metric)} on {dataset_title(dataset)}")
+        if (gain := mean_gain(own)) is None:
+            continue
+        gains.append(f"{effect(gain, own[0].metric)} on {dataset_title(dataset)}")
+        if (firmer := mean_gain(repeated(own))) is not None and firmer * gain < 0:
+            gains[-1] += f" ({amount(firmer, own[0].metric, '+')} without single seeds)"
     yield f"{links.page('Mean gain', 'pooled')} over BatchNorm: {', '.join(gains)}." if gains else NOT_RUN
     arms = {
         **PLAIN_ARMS,
@@ -109,7 +116,7 @@ def _node_tasks(summary: Summary, links: Links) -> Iterator[str]:
         yield "Table 3 was not run on Pubmed."
         return
     yield f"{links.page('Gain over the best baseline', 'table3')} on Pubmed: {', '.join(parts)}."
-    yield "The deep settings are those of over-smoothing, and share its controls."
+    yield "The deep settings are those of over-smoothing. Its controls were run with GCN alone."
 
 
 def _link_tasks(summary: Summary, links: Links) -> Iterator[str]:
@@ -119,9 +126,9 @@ def _link_tasks(summary: Summary, links: Links) -> Iterator[str]:
     if (gain := mean_gain(own)) is not None:
         yield f"{links.page('Mean gain', 'pooled')} over BatchNorm: {effect(gain, own[0].metric)}."
     else:
-        yield f"Only {links.page('a stand-in', 'coauthor')} dataset was run." if has_stand_in else NOT_RUN
+        yield f"We ran only {links.page('a substitute', 'coauthor')} dataset." if has_stand_in else NOT_RUN
     if has_stand_in:
-        yield from (f"Hits@50 on the stand-in at {at} layers: {scores}." for at, scores in stand_in.items())
+        yield from (f"Hits@50 on that dataset at {at} layers: {scores}." for at, scores in stand_in.items())
 
 
 def _both_parts(summary: Summary, links: Links) -> Iterator[str]:
@@ -132,11 +139,13 @@ def _both_parts(summary: Summary, links: Links) -> Iterator[str]:
         "no-calibration": "enhancement alone",
         "supernorm": "both",
     }
-    text = f"{links.page('ROC-AUC', 'figure6')}: {_scores(summary, 'figure6', setting, arms)}"
+    text = (
+        f"{links.page('ROC-AUC on ogbg-moltoxcast', 'figure6')}: {_scores(summary, 'figure6', setting, arms)}"
+    )
     cells = [summary.cell("figure6", Key(*setting, norm)) for norm in list(arms)[1:]]
     means = [statistics.fmean(cell.values("test")) for cell in cells if cell]
     if len(means) == len(cells) and means[-1] <= max(means[:-1]):
-        text += ", which is no better"
+        text += ", no more than one part"
     yield f"{text}."
 
 

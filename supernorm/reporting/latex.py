@@ -1,5 +1,6 @@
 """Sets a table in LaTeX, at 7 pt or more within the paper's text width."""
 
+import collections
 import itertools
 import re
 import textwrap
@@ -57,6 +58,17 @@ def _lines(title: str) -> list[str]:
     return textwrap.wrap(title, 10, break_long_words=False, break_on_hyphens=False) or [""]
 
 
+def _widths(headings: Sequence[Heading], rows: Sequence[Sequence[str]]) -> list[float]:
+    """Each column's, in ems. Columns under one upper heading share its width."""
+    spans = collections.Counter(heading[:tier] for heading in headings for tier in range(1, len(heading)))
+    widths = []
+    for at, heading in enumerate(headings):
+        own = map(_ems, [*_lines(heading[-1]), *(row[at] for row in rows if row)])
+        shares = (_ems(heading[tier - 1]) / spans[heading[:tier]] for tier in range(1, len(heading)))
+        widths.append(max([*own, *shares]))
+    return widths
+
+
 def _blocks(widths: list[float], labels: int, size: int, gap: int = _GAP) -> list[list[int]]:
     """The columns of each block that fits the page. Every block repeats the labels."""
     blocks = [list(range(labels))]
@@ -95,10 +107,7 @@ def typeset(
 
     The first part of the `caption` stands above the table, and the others as notes below. Its label is `tab:reference`.
     """
-    widths = [
-        max(map(_ems, [*_lines(heading[-1]), *(row[at] for row in rows if row)]))
-        for at, heading in enumerate(headings)
-    ]
+    widths = _widths(headings, rows)
     size = next((size for size in SIZES if len(_blocks(widths, labels, size, 3 * _GAP)) == 1), SIZES[-1])
     size = min(size, SIZES[min(len(rows) // 24, len(SIZES) - 1)])  # a long table must fit the page's height
     title, *notes = [

@@ -95,17 +95,15 @@ def beside_paper(results: Results, title: str) -> str:
     """Three lines for each published row in which something was run; without any, the paper's values alone."""
     whole, paper = layout_of(results), functools.partial(paper_text, between="±")
     shared = whole._replace(cells={place: cell for place, cell in whole.cells.items() if cell.paper}).tried()
-    reference = f"{results.plan.name}-vs-paper"
+    reference, source = f"{results.plan.name}-vs-paper", results.plan.experiment.published_by or "the paper"
     if not shared.rows:
-        return _table(
-            whole, [("", paper)], [f"{title}: the paper's values", "We have no result to compare."], reference
-        )
+        caption = [title, f"The values are from {source}.", "We have no result to compare."]
+        return _table(whole, [("", paper)], caption, reference)
     lines: list[tuple[str, Show]] = [
         ("", lambda cell, name: mean_and_spread(cell, name, "±") or DASH),
         ("paper", paper),
         ("gap", _gap),
     ]
     marks = f"From {FEWEST_SEEDS} seeds on, ≈ says that they agree and ≠ that they do not."
-    return _table(
-        shared, lines, [f"{title}, beside the paper", "The gap is ours less the paper's.", marks], reference
-    )
+    caption = [title, f"Below each of our values stand the one from {source}, and ours less that.", marks]
+    return _table(shared, lines, caption, reference)

@@ -25,6 +25,7 @@ ANSWERS = {
     "unclear": "Unclear",
     "not run": "Untested",
 }
+REPORT_ONLY = ("steadier-training",)  # it is judged by a measure of ours, which needs explaining
 # Claims whose titles hold a term that a newcomer may not know.
 EXPLAINED = {
     "less-over-smoothing": "Less over-smoothing (accuracy lost with depth)",
@@ -34,8 +35,9 @@ EXPLAINED = {
 
 def _answer(finding: Finding) -> str:
     run = [baseline.pooled for baseline in finding.by_baseline if baseline.pooled]
-    if finding.verdict == "unclear" and run and all(figure.chance == 1 for figure in run):
-        return "Ahead, on few seeds"
+    chances = {figure.chance for figure in run}
+    if finding.verdict == "unclear" and chances in ({0}, {1}):
+        return "Ahead, on few seeds" if chances == {1} else "Behind, on few seeds"
     return ANSWERS[finding.verdict]
 
 
@@ -43,6 +45,8 @@ def readme_findings(summary: Summary, folder: str) -> str:
     """For a page that reaches the results by the relative path `folder`."""
     links, rows = Links(summary, folder), []
     for claim, grounds in GROUNDS.items():
+        if claim in REPORT_ONLY:
+            continue
         code, written = summary.finding(claim), summary.finding(claim, as_written=True)
         title, evidence = EXPLAINED.get(claim, code.claim), Markup(next(grounds(summary, links)))
         rows.append([title, Markup(f"**{_answer(code)}**"), _answer(written), evidence])
@@ -51,14 +55,15 @@ def readme_findings(summary: Summary, folder: str) -> str:
         f"### {QUESTIONS[0]}",
         answers.reproduction(summary, links),
         f"### {QUESTIONS[1]}",
-        " ".join(answers.reasons(summary, links)),
+        " ".join(answers.why_on_nodes(summary, links)),
+        " ".join(answers.why_on_graphs(summary, links)),
         f"!{links.file('Gains', 'figures/effects.png')}",
-        "Such *controls*, which lack the factor, count as baselines; “yes” needs a lead over all. "
-        f"{answers.caveat(summary)} {links.file('The report', 'README.md')} has the rest.",
+        "These simpler layers, the *controls*, count as baselines. “Yes” means ahead of all baselines, and “partly” "
+        f"of some. {answers.caveat(summary)} {links.file('The report', 'README.md')} has the rest.",
         table.markdown(padded=False).rstrip(),
         f"### {QUESTIONS[2]}",
         answers.good_networks(summary, links),
-        f"**{links.page('Advice', 'gains')}.** {' '.join(answers.advice(summary))}",
+        f"**Advice.** {' '.join(answers.advice(summary, links))}",
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 

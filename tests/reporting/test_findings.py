@@ -18,7 +18,7 @@ from supernorm.reporting.figures.effects import effects
 from supernorm.reporting.grounds import GROUNDS
 from supernorm.reporting.places import lowest_places, places
 from supernorm.reporting.results import Results
-from supernorm.reporting.wording import readme_findings
+from supernorm.reporting.wording import REPORT_ONLY, readme_findings
 from supernorm.runs.records import Measurement
 from supernorm.runs.store import Store
 from tests.reporting.test_scores import fill, timed
@@ -47,6 +47,10 @@ def plain(text):
 
 def grounds(summary, claim):
     return plain(" ".join(GROUNDS[claim](summary, Links(summary))))
+
+
+def said(sentences, summary):
+    return plain(" ".join(sentences(summary, Links(summary))))
 
 
 def around(mean):
@@ -129,10 +133,10 @@ def test_the_deep_gain_is_put_down_to_the_node_step_only_if_its_control_has_it(
     for layers, (norm, score) in itertools.product((16, 32), scores.items()):
         fill(store, plans["depth-controls"], ("pubmed", "gcn", layers, norm), around(score))
     summary = summary_of(plans, store, "depth-controls")
-    reasons = plain(" ".join(answers.reasons(summary, Links(summary))))
-    assert f"gets {'117%' if is_explained else '17%'} of the gain" in reasons
-    assert ("not from the factor" in reasons) == is_explained
-    assert ("NodeNorm + BatchNorm is enough" in " ".join(answers.advice(summary))) == is_explained
+    reasons = said(answers.why_on_nodes, summary)
+    assert f"gets {'117%' if is_explained else '17%'} of SuperNorm's gain" in reasons
+    assert reasons.startswith("In deep GCNs on Pubmed, the gain") == is_explained
+    assert ("NodeNorm + BatchNorm is enough" in said(answers.advice, summary)) == is_explained
     assert summary.finding("less-over-smoothing").verdict == ("contradicted" if is_explained else "supported")
     assert summary.finding("less-over-smoothing", as_written=True).verdict == "contradicted"
     assert "on Cora: not run." in (text := grounds(summary, "less-over-smoothing"))
@@ -153,7 +157,28 @@ def test_the_best_control_is_chosen_on_validation_data(plans, store):
         ("gain of SuperNorm", pytest.approx(0.1)),
         ("gain of BatchNorm + size input", pytest.approx(0.05)),
     ]
-    assert "50% on ZINC" in " ".join(answers.reasons(summary, Links(summary)))
+    assert "degree alone gets 100%, and BatchNorm told the molecule's size gets 50%" in said(
+        answers.why_on_graphs, summary
+    )
+
+
+@pytest.mark.parametrize(
+    ("errors", "is_ahead"), [(around(0.58), True), ([0.5, 0.58, 0.66], False), ([0.58], False)]
+)
+def test_the_factor_beats_the_degree_only_by_a_clear_lead(plans, store, errors, is_ahead):
+    for norm, scores in {"batchnorm": around(0.6), "supernorm": around(0.5), "degree": errors}.items():
+        fill(store, plans["molecule-controls"], ("zinc", "gcn", 4, norm), scores)
+    summary = summary_of(plans, store, "molecule-controls")
+    assert ("0.080 lower MAE in ZINC" in said(answers.beyond_the_degree, summary)) == is_ahead
+    assert ("degree alone gets 20%" in said(answers.why_on_graphs, summary)) == (len(errors) > 1)
+
+
+def test_a_mean_gain_that_single_seeds_turn_round_is_given_both_ways(plans, store):
+    for layers, ours, theirs in ((4, around(0.77), around(0.76)), (16, [0.70], [0.75])):
+        fill(store, plans["table2"], ("ogbg-molhiv", "gcn", layers, "supernorm"), ours)
+        fill(store, plans["table2"], ("ogbg-molhiv", "gcn", layers, "batchnorm"), theirs)
+    text = grounds(summary_of(plans, store, "table2"), "best-on-graphs")
+    assert "−2.0 points on ogbg-molhiv (+1.0 without single seeds)" in text
 
 
 @pytest.mark.parametrize(
@@ -162,7 +187,8 @@ def test_the_best_control_is_chosen_on_validation_data(plans, store):
         ([], "Not run on any of 5", "first run"),
         ([0.9], "Too few runs to say. We ran 1 of 5", "first run"),
         # The splits differ far more than the norms, so only a paired test sees this gain.
-        ([0.52, 0.721, 0.919], "+2.0 points on Minesweeper (ahead)", "try it on data like Minesweeper"),
+        ([0.52, 0.721, 0.919], "+2.0 points on Minesweeper (clear)", "keep BatchNorm"),
+        ([0.48, 0.679, 0.881], "No, and it can hurt.", "keep BatchNorm"),
         ([0.52, 0.68, 0.9], "No clear gain.", "keep BatchNorm"),
     ],
 )
@@ -172,15 +198,16 @@ def test_the_answer_on_good_networks_follows_the_runs(plans, store, scores, answ
     fill(store, plans["modern"], (*setting, "supernorm"), scores)
     summary = summary_of(plans, store, "modern")
     assert answer in plain(answers.good_networks(summary, Links(summary)))
-    assert advice in " ".join(answers.advice(summary))
+    assert advice in said(answers.advice, summary)
 
 
-@pytest.mark.parametrize(("error", "is_said"), [(0.5, True), (0.4, False)])
-def test_the_advice_says_when_sum_pooling_takes_the_gain_away(plans, store, error, is_said):
+@pytest.mark.parametrize(
+    ("error", "gain"), [(0.49, "0.010 lower MAE on ZINC (unclear)"), (0.4, "0.100 lower MAE on ZINC (clear)")]
+)
+def test_what_sum_pooling_leaves_of_the_gain_is_said_either_way(plans, store, error, gain):
     for norm, mean in (("batchnorm", 0.5), ("supernorm", error)):
         fill(store, plans["molecule-controls"], ("zinc", "gcn-sum", 4, norm), around(mean))
-    advice = " ".join(answers.advice(summary_of(plans, store, "molecule-controls")))
-    assert ("With sum pooling, SuperNorm gained nothing clear." in advice) == is_said
+    assert gain in said(answers.why_on_graphs, summary_of(plans, store, "molecule-controls"))
 
 
 def test_a_stand_in_does_not_test_the_claim_on_links(plans, store):
@@ -188,7 +215,7 @@ def test_a_stand_in_does_not_test_the_claim_on_links(plans, store):
         fill(store, plans["coauthor"], ("coauthor-cs", "gcn", layers, norm), around(score))
     summary = summary_of(plans, store, "coauthor")
     assert summary.finding("best-on-links").verdict == "not run"
-    assert grounds(summary, "best-on-links").startswith("Only a stand-in dataset was run.")
+    assert grounds(summary, "best-on-links").startswith("We ran only a substitute dataset.")
 
 
 def test_each_part_is_set_against_batchnorm(plans, store):
@@ -203,7 +230,7 @@ def test_each_part_is_set_against_batchnorm(plans, store):
         )
     summary = summary_of(plans, store, "figure6")
     assert summary.finding("both-parts-help").verdict == "supported"
-    assert grounds(summary, "both-parts-help").endswith("both 68.0, which is no better.")
+    assert grounds(summary, "both-parts-help").endswith("both 68.0, no more than one part.")
 
 
 def test_counts_decide_the_claim_on_1wl_for_each_formula(plans, store):
@@ -215,7 +242,7 @@ def test_counts_decide_the_claim_on_1wl_for_each_formula(plans, store):
         "supported",
         "unclear",
     ]
-    assert "1-WL separates 0, with factors 7, and an untrained SuperNorm network not run" in grounds(
+    assert "1-WL separates 0, and 7 once it starts from the factors. Nothing was trained." in grounds(
         summary, "beyond-1wl"
     )
 
@@ -244,7 +271,8 @@ def test_a_published_score_counts_once_though_it_is_run_on_two_splits(plans, sto
     fill(store, plans["table1"], ("imdb-binary", "gin", 1, "supernorm"), [0.7])
     assert (
         sentence()[0]
-        == "No. We ran 2 of the paper's 18 test scores, 1 with one seed. Of 1 with 3 or more seeds, 0 agree."
+        == "No. We ran 2 of the paper's 18 test scores, 1 with one seed. Of 1 with enough seeds to judge, 0 agree "
+        "within the seeds' noise or one point."
     )
     fill(store, plans["table1"], ("imdb-reconstructed", "mlp", 1, "supernorm"), [0.78] * 3)
     text, datasets = sentence()
@@ -268,5 +296,5 @@ def test_a_last_place_among_few_norms_is_lower_than_a_middle_one_among_many(plan
 
 def test_without_records_nothing_is_claimed(plans, store):
     text = plain(readme_findings(summary_of(plans, store, *plans), ""))
-    assert text.count("| Untested | Untested |") == len(GROUNDS)
+    assert text.count("| Untested | Untested |") == len(GROUNDS) - len(REPORT_ONLY)
     assert not re.search(r"\d\.\d|%|Try ", text)

@@ -9,6 +9,7 @@ from supernorm.config.experiment_plans import plans_for
 from supernorm.config.hydra_setup import configs
 from supernorm.planning.plan import Key
 from supernorm.reporting.comparison import arms, comparison_table
+from supernorm.reporting.latex import typeset
 from supernorm.reporting.measured import cost_table
 from supernorm.reporting.outputs import write_outputs
 from supernorm.reporting.results import Results
@@ -122,6 +123,11 @@ def test_a_full_table_2_has_the_papers_layout_and_fits_its_page(plans, tmp_path)
     (tmp_path / "page.tex").write_text(f"{page}{ours}{beside}{wide}\\end{{document}}")
     log = subprocess.check_output(["pdflatex", "-halt-on-error", "page.tex"], cwd=tmp_path, text=True)
     assert ("Overfull" in log, "too large" in log) == (False, False)
+
+
+def test_long_headings_over_narrow_columns_continue_below():
+    headings = [(f"A dataset with a long name, number {number}", "l = 4") for number in range(5)]
+    assert typeset(headings, [["1"] * 5], 0, ["Wide"], "wide").count(r"\begin{tabular}") == 2
 
 
 def test_a_latex_table_has_a_short_caption_a_label_and_its_notes_below():

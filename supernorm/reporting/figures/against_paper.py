@@ -42,6 +42,7 @@ def _scatter(panel: Panel, dataset: Agreement) -> None:
     ends = min(values) - margin, max(values) + margin
     axes.plot(ends, ends, color=GREY, linewidth=0.8)
     axes.set(xlim=ends, ylim=ends, axisbelow=True)
+    axes.locator_params(nbins=6)
     axes.grid(color=FAINT, linewidth=0.5)
     for match in dataset.matches:
         name, seeds = (

@@ -143,7 +143,7 @@ def _band(
     if len(x) > MARKERS:
         axes.fill_between(x, low, high, color=look.color, alpha=0.15, linewidth=0)
     else:
-        axes.vlines(x + shift, low, high, color=look.color, alpha=0.6, linewidth=1)
+        axes.vlines(x + shift, low, high, color=look.color, alpha=0.25 if look.faint else 0.6, linewidth=1)
     axes.plot(x, centre, linewidth=1.3 if len(x) < 100 else 0.9, markevery=markers, **look.keywords())
 
 

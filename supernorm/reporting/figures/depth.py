@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from supernorm.reporting.figures.bands import SPLITS, draw_bands, lines_of, metric_label
+from supernorm.reporting.figures.bands import SPLITS, Line, draw_bands, lines_of, metric_label
 from supernorm.reporting.figures.sheet import Sheet, grouped, named, varying
+from supernorm.reporting.figures.styles import NAMED_ARMS
 from supernorm.reporting.results import Cell, Results
 from supernorm.runs.records import RunRecord
 from supernorm.runs.summary import metric_title, shown_scale
@@ -23,6 +24,18 @@ def depth(results: Results) -> Sheet:
     return sheet
 
 
+def _controls_first(lines: list[Line]) -> list[Line]:
+    """Where the controls of the per-node step are drawn, the norms that have no part in that question recede."""
+    norms = [line.cells[0].key.norm for line in lines]
+    if not NAMED_ARMS.keys() & norms:
+        return lines
+    main = ("supernorm", "batchnorm", *NAMED_ARMS)
+    return [
+        line._replace(style=line.style._replace(faint=norm not in main))
+        for line, norm in zip(lines, norms, strict=True)
+    ]
+
+
 def _panel(results: Results, sheet: Sheet, cells: Sequence[Cell], name: str) -> None:
     def read(cell: Cell, record: RunRecord) -> list[tuple[int, float | None]]:
         return [(cell.key.layers, getattr(record, name) if name in SPLITS else record.distances.get(name))]
@@ -35,6 +48,6 @@ def _panel(results: Results, sheet: Sheet, cells: Sequence[Cell], name: str) -> 
     fixed = varying(results.cells.values(), "dataset", "model")
     title = ", ".join([title[0].upper() + title[1:], *(named(results, cells[0], [axis]) for axis in fixed)])
     panel = sheet.panel(title, "layers", label, primes=name == "test")
-    if draw_bands(results, panel, lines_of(results, cells, read), name, scale):
+    if draw_bands(results, panel, _controls_first(lines_of(results, cells, read)), name, scale):
         depths = sorted({cell.key.layers for cell in cells})
         panel.axes.set(xlim=(depths[0] - 0.8, depths[-1] + 0.8), xticks=depths[:: 1 + len(depths) // 10])

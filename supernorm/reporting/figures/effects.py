@@ -12,7 +12,7 @@ from supernorm.settings import lower_is_better
 
 LOOKS = {
     "SuperNorm, as in the authors' code": Style(NORMS["supernorm"].color, "s", "none"),
-    "the best simple control, which lacks the factor": Style("#44AA99", "s", "none"),
+    "the best control: a simpler layer, without the real factor": Style("#44AA99", "s", "none"),
 }
 ROW, FRAME = 0.42, 0.8  # inches for a setting, and around a panel
 BAR = 0.38  # of a row
@@ -49,7 +49,8 @@ def _bars(panel: Panel, group: list[Setting]) -> None:
     axes, ends = panel.axes, [0.0]
     for row, setting in enumerate(group):
         gains = setting.supernorm, setting.best_control
-        for gain, look, y in zip(gains, LOOKS.values(), (row - BAR / 2, row + BAR / 2), strict=True):
+        heights = (row - BAR / 2, row + BAR / 2) if setting.controls else (row, row)
+        for gain, look, y in zip(gains, LOOKS.values(), heights, strict=True):
             if gain:
                 ends += _bar(panel, setting, gain, look, y)
             elif setting.controls:
@@ -63,9 +64,15 @@ def _bars(panel: Panel, group: list[Setting]) -> None:
                     color=GREY,
                 )
     axes.axvline(0, color=INK, linewidth=0.8)
-    axes.set_yticks(range(len(group)), [setting.name for setting in group])
+    axes.set_yticks(range(len(group)), [setting.label.replace(" (B", "\n(B") for setting in group])
     room = (max(ends) - min(ends)) or 1
     axes.set(ylim=(len(group) - 0.5, -0.5), xlim=(min(ends) - 0.01 * room, max(ends) + 0.72 * room))
+    ticks = [
+        tick for tick in axes.get_xticks() if min(ends) <= tick <= max(ends)
+    ]  # the rest holds the labels
+    axes.set_xticks(ticks)
+    axes.spines["bottom"].set_bounds(min(ends), max(ends))
+    axes.set_xlabel(axes.get_xlabel(), loc="left")
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
 

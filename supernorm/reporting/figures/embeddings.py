@@ -33,7 +33,7 @@ def limits(results: Results) -> Sheet:
     for at, (index, graph) in enumerate(TWINS.items()):
         panel = sheet.panel(f"G{index} = {graph.name}", primes=at)
         draw_subgraph(panel, graph, "marked", f"v{index}")
-    axes = [*varying(cells, "dataset"), "model", *varying(cells, "norm"), "layers"]
+    axes = ["dataset", "model", *varying(cells, "norm"), "layers"]
     for at, cell in enumerate(cells):
         _scatter(results, sheet.panel(named(results, cell, axes), *AXES, primes=at), cell)
     return sheet

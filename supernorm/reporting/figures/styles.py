@@ -10,12 +10,18 @@ class Style(NamedTuple):
     marker: str
     linestyle: Any = "-"
     hollow: bool = False
+    faint: bool = False
 
     def keywords(self) -> dict[str, Any]:
         """For a matplotlib line. A marker's rim or core is white, to stand out from a noisy curve."""
         face, edge = ("white", self.color) if self.hollow else (self.color, "white")
         marker = {"marker": self.marker, "mfc": face, "mec": edge, "mew": 0.9 if self.hollow else 0.5}
-        return {"color": self.color, "linestyle": self.linestyle, "markersize": 6.5 - self.hollow, **marker}
+        weight = (
+            {"alpha": 0.4, "markersize": 4, "zorder": 1.5}
+            if self.faint
+            else {"markersize": 6.5 - self.hollow}
+        )
+        return {"color": self.color, "linestyle": self.linestyle, **marker, **weight}
 
 
 NORMS = {
@@ -31,7 +37,7 @@ NORMS = {
     "unitynorm": Style("#882255", "*"),
 }
 # Figure 4 has these two among six norms, where the arms' usual colours would be lost.
-NAMED_ARMS = {"as-written": Style("#000000", "d"), "nodenorm-batchnorm": Style("#332288", "p")}
+NAMED_ARMS = {"as-written": Style("#000000", "d"), "nodenorm-batchnorm": Style("#117733", "p")}
 ARMS = (Style("#44AA99", "d"), Style("#AA4499", "p"), Style("#777777", "H"), Style("#117733", "h"))
 CLASSES = (Style("#004488", "o"), Style("#DDAA33", "^"), Style("#BB5566", "s"))
 DASHES = ("-", (0, (4, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)), (0, (4, 1, 1, 1, 1, 1)))
