@@ -2,22 +2,25 @@ title: "Table 1: telling graph structures apart on IMDB-BINARY"
 caption: >-
   Nodes have no features. 1-WL already tells all of the set's different graphs apart, so the table is no test of
   expressivity. Many held-out graphs have a twin in the other splits, which ties the validation and test scores together.
-  Every cell is planned on our split and on our reconstruction of the authors', which shares half of its test graphs.
+  The split is our reconstruction of the authors', who published no indices.
   At four layers the input dropout is chosen per cell, on the validation score of the first seed.
   It stays on in evaluation, as in the authors' code. That code has neither GSN nor GraphSNN, so those rows rest on
   our implementations.
 tune_seeds: 1
-datasets:
-  imdb-reconstructed: {title: "IMDB-BINARY (reconstructed split)", format: imdb-binary, split: reconstructed}
 grids:
-  - {dataset: &both [imdb-binary, imdb-reconstructed], model: [mlp, gin], layers: [1], norm: [none, batchnorm, supernorm]}
-  - {dataset: *both, model: [gsn, graphsnn], layers: [1], norm: [batchnorm]}
-  - dataset: *both
+  - dataset: [imdb-binary]
+    model: [mlp, gin]
+    layers: [1]
+    norm: [none, batchnorm, supernorm]
+    set: &split {dataset.split: reconstructed}
+  - {dataset: [imdb-binary], model: [gsn, graphsnn], layers: [1], norm: [batchnorm], set: *split}
+  - dataset: [imdb-binary]
     model: [gin, gcn, gat, gsn, graphsnn]
     layers: [4]
     norm: [batchnorm, supernorm]
+    set: *split
     tune: {model.input_dropout: [0.3, 0.4, 0.5]}
-rows: [dataset, layers, model, norm]
+rows: [layers, model, norm]
 columns: []
 values: [test, test_loss, valid, valid_loss]
 paper: |

@@ -1,7 +1,7 @@
 """How our test scores agree with the paper's, dataset by dataset."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import scipy
@@ -55,25 +55,20 @@ def agreeing(cells: Sequence[Cell]) -> tuple[int, int]:
     return sum(verdicts), len(verdicts)
 
 
-def _published(experiments: Sequence[Results]) -> Iterator[tuple[Results, Cell]]:
-    for results in experiments:
-        if not results.plan.experiment.published_by:
-            yield from ((results, cell) for cell in results.cells.values() if cell.published("test"))
-
-
 def papers_cells(experiments: Sequence[Results]) -> list[tuple[Results, Cell]]:
-    """One cell for each test score of the paper. Of two splits it is the one with more runs, or else the later."""
-    found: dict[tuple[str, str], tuple[Results, Cell]] = {}
-    for results, cell in _published(experiments):
-        place = results.plan.name, str(cell.published("test"))
-        if place not in found or len(cell.records) >= len(found[place][1].records):
-            found[place] = results, cell
-    return list(found.values())
+    """One cell for each test score of the paper."""
+    return [
+        (results, cell)
+        for results in experiments
+        if not results.plan.experiment.published_by
+        for cell in results.cells.values()
+        if cell.published("test")
+    ]
 
 
 def by_dataset(experiments: Sequence[Results]) -> list[Agreement]:
     found: dict[str, Agreement] = {}
-    for results, cell in _published(experiments):
+    for results, cell in papers_cells(experiments):
         title, score = results.title("dataset", cell.key.dataset), cell_score(cell, "test")
         dataset = found.setdefault(title, Agreement(title, [], []))
         dataset.cells.append(cell)

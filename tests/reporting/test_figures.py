@@ -54,7 +54,7 @@ def store(tmp_path):
 
 
 def add(store, plan, where, seed=0, points=None, **fields):
-    (key,) = [key for key in plan.cells if set(where) <= set(key) and key.dataset != "imdb-reconstructed"]
+    (key,) = [key for key in plan.cells if set(where) <= set(key)]
     run = plan.run(plan.cells[key][0], seed)
     if points:
         fields["embeddings"] = store.add_embeddings(run.identity, *points)
@@ -137,7 +137,6 @@ def test_curves_show_the_median_and_quartiles_of_the_seeds_that_have_a_value(sto
     ]
     ends = (plotted(sheet, "GIN, SuperNorm", f"train_loss, {end} quartile") for end in ("lower", "upper"))
     assert [points[0][1] for points in ends] == [2, 7]
-    assert "Not run on IMDB-BINARY (reconstructed split)." in sheet.notes
     assert legend(sheet) == [
         "MLP, NoNorm (failed)",
         "MLP, SuperNorm (not run)",

@@ -262,7 +262,7 @@ def test_the_overhead_of_each_backend_is_held_against_the_papers(plans, store, r
     assert summary_of(plans, store, "table6").finding("small-overhead").verdict == expected
 
 
-def test_a_published_score_counts_once_though_it_is_run_on_two_splits(plans, store):
+def test_the_answer_on_the_numbers_counts_only_cells_with_seeds_enough(plans, store):
     def sentence():
         summary = summary_of(plans, store, "table1")
         return plain(answers.reproduction(summary, Links(summary))), summary.datasets
@@ -274,10 +274,11 @@ def test_a_published_score_counts_once_though_it_is_run_on_two_splits(plans, sto
         == "No. We ran 2 of the paper's 18 test scores, 1 with one seed. Of 1 with enough seeds to judge, 0 agree "
         "within the seeds' noise or one point."
     )
-    fill(store, plans["table1"], ("imdb-reconstructed", "mlp", 1, "supernorm"), [0.78] * 3)
-    text, datasets = sentence()
-    assert text.startswith("Largely. We ran 2 of the paper's 18")
-    assert [each.median_gap for each in datasets] == pytest.approx([(8.13 + 8.22) / 2, 0.13])
+    for norm in ("none", "batchnorm"):
+        fill(store, plans["table1"], ("imdb-binary", "gin", 1, norm), [0.775] * 3)
+    text, (dataset,) = sentence()
+    assert text.startswith("In part. We ran 4 of the paper's 18")
+    assert dataset.median_gap == pytest.approx((0.21 + 8.13) / 2)
 
 
 def test_a_last_place_among_few_norms_is_lower_than_a_middle_one_among_many(plans, store):

@@ -14,27 +14,21 @@ from supernorm.reporting.figures.bands import (
 from supernorm.reporting.figures.sheet import Panel, Sheet, grouped, named, varying
 from supernorm.reporting.figures.styles import DASHES, GREY, style
 from supernorm.reporting.results import Cell, Results
-from supernorm.reporting.tables import listed
 from supernorm.runs.summary import metric_title, shown_scale
 
 EARLY_EPOCHS = 200  # of the ablation's curves, which are flat afterwards
 
 
 def learning_curves(results: Results) -> Sheet:
-    """For each dataset with runs, the losses and then the scores. Without `keep: [curves]`, validation only."""
+    """For each dataset, the losses and then the scores. Without `keep: [curves]`, validation only."""
     datasets = grouped(results.cells.values(), "dataset")
-    shown = [cells for cells in datasets if any(cell.records or cell.failed for cell in cells)] or datasets[
-        :1
-    ]
     splits = list(SPLITS) if "curves" in results.plan.experiment.keep else ["valid"]
-    sheet = Sheet(2 * len(shown), 3, (3.7, 3.8)) if len(splits) == 3 else Sheet(len(shown), 2)
-    for cells in shown:
+    sheet = Sheet(2 * len(datasets), 3, (3.7, 3.8)) if len(splits) == 3 else Sheet(len(datasets), 2)
+    for cells in datasets:
         for suffix in ("_loss", ""):
             share_scale(
                 [curve_panel(results, sheet, cells, split + suffix, medians=True) for split in splits]
             )
-    if missing := [named(results, cells[0], ["dataset"]) for cells in datasets if cells not in shown]:
-        sheet.note(f"Not run on {listed(missing)}.")
     return sheet
 
 
