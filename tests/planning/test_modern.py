@@ -57,7 +57,7 @@ def test_published_scores_stand_beside_batchnorm_and_count_towards_no_claim(mode
     assert {key.norm for key in published} == {"batchnorm"}
     assert published[Key("minesweeper", "residual-gcn", 12, "batchnorm")] == "97.86"
     assert not modern.experiment.tests_the_paper
-    assert "shortened" in results.title("model", "gin-plus-short")
+    assert "Shortened" in results.title("model", "gin-plus-short")
 
 
 @pytest.mark.parametrize(

@@ -140,7 +140,7 @@ def test_a_latex_table_has_a_short_caption_a_label_and_its_notes_below():
 def test_a_network_that_cannot_see_the_graph_shows_chance(plans, store):
     for model, norm in (("mlp", "batchnorm"), ("mlp", "supernorm"), ("gin", "batchnorm")):
         fill(store, plans["table1"], ("imdb-binary", model, 1, norm), [0.52] * 3, test_loss=62.0)
-    blind, *others = (row[4:6] for row in scores_table(Results(plans["table1"], store)).rows)
+    blind, *others = (row[3:5] for row in scores_table(Results(plans["table1"], store)).rows)
     assert blind == ["chance (n=3) [56.86 ± 0.72]", "chance (n=3) [0.6954]"]
     assert [loss[:7] for _, loss in others] == ["62.0000"] * 2
 
