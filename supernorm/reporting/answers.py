@@ -15,7 +15,7 @@ MOST = 0.8  # a control that has this share of a gain explains it
 DEEP = 16  # layers
 FEWEST_CELLS = 10  # for a correlation worth quoting
 NODE_STEP = "nodenorm-batchnorm"
-MOLECULE_CONTROLS = {"degree": "the degree alone", "batchnorm-size": "BatchNorm told the molecule's size"}
+MOLECULE_CONTROLS = {"degree": "the degree alone", "batchnorm-size": "BatchNorm with a size input"}
 CLARITY = {"ahead": "clear", "behind": "clear", "unclear": "unclear"}
 
 
@@ -35,7 +35,7 @@ def reproduction(summary: Summary, links: Links) -> str:
     found = sorted((r, _rests_on(each)) for each in large if (r := each.correlation) is not None)
     if len(found) > 1:
         low, high = (f"{r:.2f} ({title})".replace("-0", "−0") for r, title in (found[0], found[-1]))
-        text += f" On the main datasets, the correlation ranges from {low} to {high}."
+        text += f" Datasets with {FEWEST_CELLS} or more scores correlate from {low} to {high}."
     return f"**{answer}.** {text}"
 
 
@@ -97,7 +97,7 @@ def why_on_graphs(summary: Summary, links: Links) -> Iterator[str]:
         if (shares := _shares(plain, control))
     ]
     if parts:
-        yield f"Of a 4-layer GCN's gain there, {', and '.join(parts)}."
+        yield f"In a 4-layer GCN, {', and '.join(parts)} of the gain."
     summed = [
         _gain_text(each, each.supernorm) for each in plain if each.key.model == "gcn-sum" and each.supernorm
     ]
@@ -118,7 +118,7 @@ def beyond_the_degree(summary: Summary, links: Links) -> Iterator[str]:
 
 def caveat(summary: Summary) -> str:
     raised = sum(finding.is_raised for finding in summary.findings)
-    return f"We chose this rule after seeing results; it is kinder than our first in {counted(raised, 'verdict')}."
+    return f"We changed the rule after seeing results, which raised {counted(raised, 'verdict')}."
 
 
 def _modern(summary: Summary) -> list[Setting]:
@@ -173,11 +173,12 @@ def advice(summary: Summary, links: Links) -> Iterator[str]:
     """Only what the verdicts and the table of gains support."""
     yield from _molecule_advice(summary, links)
     if (shares := _shares(_deep(summary), NODE_STEP)) and min(shares) >= MOST:
-        yield "For a deep GCN on node tasks, NodeNorm + BatchNorm is enough."
-    skips = [each.supernorm for each in summary.settings if each.key.model == "gcn-skip" and each.supernorm]
+        yield "For deep node-level GCNs, NodeNorm + BatchNorm is enough."
+    with_skips = [each for each in summary.settings if each.key.model == "gcn-skip"]
+    skips = [each.supernorm for each in with_skips if each.supernorm]
     if skips and all(gain.margin is not None for gain in skips):
         gained = "still gained" if any(gain.outcome == "ahead" for gain in skips) else "gained nothing clear"
-        yield f"With skip connections, SuperNorm {links.page(gained, 'gains')}."
+        yield f"With skip connections, SuperNorm {links.page(gained, 'gains')} on {_datasets(with_skips)}."
     if any(each.supernorm and each.supernorm.margin is not None for each in _modern(summary)):
         yield "In a tuned network, keep BatchNorm unless `supernorm compare` shows a gain."
     else:

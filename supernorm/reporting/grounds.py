@@ -115,7 +115,8 @@ def _node_tasks(summary: Summary, links: Links) -> Iterator[str]:
     if not parts:
         yield "Table 3 was not run on Pubmed."
         return
-    yield f"{links.page('Gain over the best baseline', 'table3')} on Pubmed: {', '.join(parts)}."
+    where = links.page("Gain over the paper's best baseline", "table3")
+    yield f"{where} on Pubmed: {', '.join(parts)}."
     yield "The deep settings are those of over-smoothing. Its controls were run with GCN alone."
 
 
@@ -145,7 +146,7 @@ def _both_parts(summary: Summary, links: Links) -> Iterator[str]:
     cells = [summary.cell("figure6", Key(*setting, norm)) for norm in list(arms)[1:]]
     means = [statistics.fmean(cell.values("test")) for cell in cells if cell]
     if len(means) == len(cells) and means[-1] <= max(means[:-1]):
-        text += ", no more than one part"
+        text += ": no added gain"
     yield f"{text}."
 
 
@@ -163,8 +164,8 @@ def _overhead(summary: Summary, links: Links) -> Iterator[str]:
         return
     ratios = {each.backend: f"{each.ratio:.2f}" for each in overheads}
     parts = [f"{title} {ratios.get(backend, 'not run')}" for backend, title in BACKENDS.items()]
-    where = links.page("Epoch time", "table6")
-    yield f"{where}, with BatchNorm's as 1: {', '.join(parts)}, paper {overheads[0].paper:.2f}."
+    where = links.page("Training time", "table6")
+    yield f"{where}, with BatchNorm's as 1: {', '.join(parts)}, paper (GPU) {overheads[0].paper:.2f}."
     yield "A GPU runs the `torch` backend."
 
 

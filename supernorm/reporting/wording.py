@@ -37,7 +37,7 @@ def _answer(finding: Finding) -> str:
     run = [baseline.pooled for baseline in finding.by_baseline if baseline.pooled]
     chances = {figure.chance for figure in run}
     if finding.verdict == "unclear" and chances in ({0}, {1}):
-        return "Ahead, on few seeds" if chances == {1} else "Behind, on few seeds"
+        return "Unclear, but ahead" if chances == {1} else "Unclear, but behind"
     return ANSWERS[finding.verdict]
 
 
@@ -58,8 +58,8 @@ def readme_findings(summary: Summary, folder: str) -> str:
         " ".join(answers.why_on_nodes(summary, links)),
         " ".join(answers.why_on_graphs(summary, links)),
         f"!{links.file('Gains', 'figures/effects.png')}",
-        "These simpler layers, the *controls*, count as baselines. “Yes” means ahead of all baselines, and “partly” "
-        f"of some. {answers.caveat(summary)} {links.file('The report', 'README.md')} has the rest.",
+        "The simpler layers, or *controls* (green), count as baselines. “Yes” means ahead of all baselines, "
+        f"and “partly” of some. {answers.caveat(summary)} {links.file('The report', 'README.md')} has the rest.",
         table.markdown(padded=False).rstrip(),
         f"### {QUESTIONS[2]}",
         answers.good_networks(summary, links),

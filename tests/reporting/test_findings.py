@@ -157,7 +157,7 @@ def test_the_best_control_is_chosen_on_validation_data(plans, store):
         ("gain of SuperNorm", pytest.approx(0.1)),
         ("gain of BatchNorm + size input", pytest.approx(0.05)),
     ]
-    assert "degree alone gets 100%, and BatchNorm told the molecule's size gets 50%" in said(
+    assert "degree alone gets 100%, and BatchNorm with a size input gets 50%" in said(
         answers.why_on_graphs, summary
     )
 
@@ -230,7 +230,7 @@ def test_each_part_is_set_against_batchnorm(plans, store):
         )
     summary = summary_of(plans, store, "figure6")
     assert summary.finding("both-parts-help").verdict == "supported"
-    assert grounds(summary, "both-parts-help").endswith("both 68.0, no more than one part.")
+    assert grounds(summary, "both-parts-help").endswith("both 68.0: no added gain.")
 
 
 def test_counts_decide_the_claim_on_1wl_for_each_formula(plans, store):
