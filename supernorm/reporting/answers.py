@@ -57,7 +57,7 @@ def _deep(summary: Summary) -> list[Setting]:
     return [
         each
         for each in summary.settings
-        if each.results.plan.name != "coauthor" and each.key.layers >= DEEP and _shares([each], NODE_STEP)
+        if not each.is_stand_in and each.key.layers >= DEEP and each.kept_by(NODE_STEP) is not None
     ]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from supernorm.analysis.statistics import FEWEST_SEEDS, paired, welch
+from supernorm.data import catalog
 from supernorm.planning.plan import Key
 from supernorm.prose import counted
 from supernorm.reporting.results import Cell, Results
@@ -125,6 +126,10 @@ class Setting:
     def is_modern(self) -> bool:
         """Whether the network is one of today's, and not the paper's."""
         return self.results.plan.name in ("modern", "modern-full")
+
+    @property
+    def is_stand_in(self) -> bool:
+        return bool(catalog.facts(self.results.spec(self.key).dataset.name).stand_in)
 
     @property
     def best_control(self) -> Gain | None:

@@ -24,7 +24,7 @@ def depth(results: Results) -> Sheet:
     return sheet
 
 
-def _controls_first(lines: list[Line]) -> list[Line]:
+def _with_faint_baselines(lines: list[Line]) -> list[Line]:
     """Where the controls of the per-node step are drawn, the norms that have no part in that question recede."""
     norms = [line.cells[0].key.norm for line in lines]
     if not NAMED_ARMS.keys() & norms:
@@ -48,6 +48,6 @@ def _panel(results: Results, sheet: Sheet, cells: Sequence[Cell], name: str) -> 
     fixed = varying(results.cells.values(), "dataset", "model")
     title = ", ".join([title[0].upper() + title[1:], *(named(results, cells[0], [axis]) for axis in fixed)])
     panel = sheet.panel(title, "layers", label, primes=name == "test")
-    if draw_bands(results, panel, _controls_first(lines_of(results, cells, read)), name, scale):
+    if draw_bands(results, panel, _with_faint_baselines(lines_of(results, cells, read)), name, scale):
         depths = sorted({cell.key.layers for cell in cells})
         panel.axes.set(xlim=(depths[0] - 0.8, depths[-1] + 0.8), xticks=depths[:: 1 + len(depths) // 10])

@@ -23,7 +23,7 @@ def effects(found: Sequence[Setting]) -> Sheet:
     groups: dict[tuple[str, str], list[Setting]] = {}
     for setting in found:
         facts = catalog.facts(setting.results.spec(setting.key).dataset.name)
-        if setting.supernorm and not facts.stand_in:
+        if setting.supernorm and not setting.is_stand_in:
             title = "Modern networks" if setting.is_modern else f"{facts.task.capitalize()} tasks"
             label = "points of accuracy or ROC-AUC gained"
             if lower_is_better(setting.metric):
