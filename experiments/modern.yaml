@@ -3,12 +3,13 @@ title: Does SuperNorm help today's networks?
 caption: >-
   Not in the paper. The networks are published ones that were tuned with BatchNorm, and nothing is tuned here. The two
   on ZINC train for 300 epochs, far fewer than their sources; modern-full has them at full length. On the two node
-  tasks, SuperNorm standardises each node first, as the authors' code does.
+  tasks, SuperNorm standardises each node first, as the authors' code does, and one more arm leaves that step out.
 published_by: >-
   Luo, Shi and Wu (NeurIPS 2024) for Minesweeper and Squirrel, and Bruns's tiny-GIN-for-ogbg-molhiv
 seeds: 3
 arms:
   degree: {title: "SuperNorm, degree as the factor", set: {factor.source: degree}}
+  no-node-step: {title: "SuperNorm, no per-node step", set: {norm.node_norm: false}}
 networks:
   residual-gcn:
     title: Residual GCN
@@ -71,24 +72,24 @@ grids:
   - dataset: [minesweeper]
     model: [residual-gcn]
     layers: [12]
-    norm: &arms [batchnorm, supernorm, degree, layernorm]
+    norm: &node_arms [batchnorm, supernorm, no-node-step, degree, layernorm]
     set: {model.width: 64, model.dropout: 0.2, trainer.epochs: 2000}
     splits: 3
     seeds: 1
   - dataset: [squirrel]
     model: [residual-gcn]
     layers: [4]
-    norm: *arms
+    norm: *node_arms
     set: {model.width: 256, model.dropout: 0.7, trainer.weight_decay: 5e-4, trainer.epochs: 500}
     splits: 10
     seeds: 1
-  - {dataset: [ogbg-molhiv], model: [tiny-gin], layers: [2], norm: *arms, seeds: 10}
+  - {dataset: [ogbg-molhiv], model: [tiny-gin], layers: [2], norm: &arms [batchnorm, supernorm, degree, layernorm], seeds: 10}
   - {dataset: [zinc], model: [gine-short], layers: [8], norm: *arms}
   - {dataset: [zinc], model: [gin-plus-short], layers: [12], norm: *arms}
 rows: [norm]
 columns: [dataset, model, layers]
 evidence:
-  - {against: [batchnorm, degree, layernorm]}
+  - {against: [batchnorm, no-node-step, degree, layernorm]}
 paper: |
   dataset,norm,split,metric,mean,std
   minesweeper,batchnorm,test,rocauc,97.86,0.24

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from supernorm.prose import counted
 from supernorm.reporting import paper_agreement
 from supernorm.reporting.across_experiments import Links, Summary
-from supernorm.reporting.gains import Gain, Setting, effect, percent
+from supernorm.reporting.gains import NO_NODE_STEP, Gain, Setting, effect, percent
 from supernorm.reporting.grounds import MOLECULES, span
 from supernorm.reporting.results import dataset_title
 from supernorm.reporting.tables import listed
@@ -108,7 +108,7 @@ def why_on_graphs(summary: Summary, links: Links) -> Iterator[str]:
 def beyond_the_degree(summary: Summary, links: Links) -> Iterator[str]:
     """Where SuperNorm beats the same layer with the degree as its factor."""
     leads = [
-        f"{effect(lead.mean, each.metric)} in {each.label}"
+        f"{effect(lead.mean, each.metric)} in {each.label()}"
         for each in summary.settings
         if (lead := each.lead_over("degree")) and lead.outcome == "ahead"
     ]
@@ -151,7 +151,10 @@ def good_networks(summary: Summary, links: Links) -> str:
             remarks.append("as with the degree")
         gains.append(_gain_text(each, gain, *remarks))
     answer, where = _answer_on([gain for _, gain in run], len(planned)), links.page("Gain", "gains")
-    return f"**{answer}.** We ran {len(run)} of {networks}. {where} over BatchNorm: {', '.join(gains)}."
+    text = f"**{answer}.** We ran {len(run)} of {networks}. {where} over BatchNorm: {', '.join(gains)}."
+    if without := [_gain_text(each, found) for each in planned if (found := each.others.get(NO_NODE_STEP))]:
+        text += f" Without NodeNorm: {', '.join(without)}."
+    return text
 
 
 def _molecule_advice(summary: Summary, links: Links) -> Iterator[str]:

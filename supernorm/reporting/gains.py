@@ -15,6 +15,8 @@ from supernorm.runs.identity import identity
 from supernorm.runs.summary import metric_title, shown_scale
 from supernorm.settings import RunSpec, lower_is_better
 
+NO_NODE_STEP = "no-node-step"  # the arm that keeps the factor, and does not standardise each node
+
 
 def is_control(spec: RunSpec) -> bool:
     """Whether it keeps something of SuperNorm without the factor: its shape, its per-node step, or the graph's size."""
@@ -96,23 +98,22 @@ def gain(results: Results, key: Key, base: Cell) -> Gain | None:
 
 @dataclass
 class Setting:
-    """A dataset, a network and a depth. `controls` holds each control by its arm's name, None if it was not run."""
+    """A dataset, a network and a depth. `others` holds each further arm by its name, None if it was not run."""
 
     results: Results
     key: Key
     supernorm: Gain | None
-    controls: dict[str, Gain | None] = field(default_factory=dict)
+    others: dict[str, Gain | None] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return f"{self.results.named(self.key, ('dataset', 'model'))}, {counted(self.key.layers, 'layer')}"
 
-    @property
-    def label(self) -> str:
+    def label(self, separator: str = " ") -> str:
         """The name, and a warning where the gain is one over guessing."""
         is_blind = self.results.cells[self.key._replace(norm="batchnorm")].is_blind
-        return f"{self.name} (BatchNorm is at chance)" if is_blind else self.name
+        return f"{self.name}{separator}(BatchNorm is at chance)" if is_blind else self.name
 
     @property
     def dataset(self) -> str:
@@ -132,6 +133,10 @@ class Setting:
         return bool(catalog.facts(self.results.spec(self.key).dataset.name).stand_in)
 
     @property
+    def controls(self) -> dict[str, Gain | None]:
+        return {norm: each for norm, each in self.others.items() if norm != NO_NODE_STEP}
+
+    @property
     def best_control(self) -> Gain | None:
         """By the mean validation score."""
         run = [each for each in self.controls.values() if each and each.cell.values("valid")]
@@ -146,17 +151,17 @@ class Setting:
         return None
 
     def lead_over(self, norm: str) -> Gain | None:
-        """SuperNorm's gain over one control."""
-        control = self.controls.get(norm)
-        return gain(self.results, self.key, control.cell) if control else None
+        """SuperNorm's gain over another arm."""
+        other = self.others.get(norm)
+        return gain(self.results, self.key, other.cell) if other else None
 
 
-def _controlled(results: Results) -> Iterator[tuple[Key, Key | None]]:
-    """SuperNorm's cells in a changed network, and those that the evidence sets against a control, with it."""
+def _compared(results: Results) -> Iterator[tuple[Key, Key | None]]:
+    """SuperNorm's cells in a changed network, and those that the evidence sets against a part of it, with that."""
     experiment = results.plan.experiment
     for evidence in experiment.evidence:
         for key, other in results.plan.pairs(evidence):
-            if key.norm == "supernorm" and is_control(results.spec(other)):
+            if key.norm == "supernorm" and (other.norm == NO_NODE_STEP or is_control(results.spec(other))):
                 yield key, other
     for key in results.cells:
         if key.norm == "supernorm" and key.model in experiment.networks:
@@ -167,16 +172,16 @@ def settings(experiments: Sequence[Results]) -> list[Setting]:
     """A setting that several experiments share has the controls of all."""
     found: dict[str, Setting] = {}
     for results in experiments:
-        for key, control in _controlled(results):
+        for key, other in _compared(results):
             if (base := results.cells.get(key._replace(norm="batchnorm"))) is None:
                 continue
             if (run := identity(results.spec(key))) not in found:
                 found[run] = Setting(results, key, gain(results, key, base))
             setting = found[run]
-            if control and not setting.controls.get(control.norm):
+            if other and not setting.others.get(other.norm):
                 base = setting.results.cells[setting.key._replace(norm="batchnorm")]
-                setting.controls[control.norm] = gain(results, control, base)
-                setting.titles[control.norm] = results.title("norm", control.norm)
+                setting.others[other.norm] = gain(results, other, base)
+                setting.titles[other.norm] = results.title("norm", other.norm)
     return sorted(
         found.values(),
         key=lambda each: (each.is_modern, each.key.dataset, each.key.model, each.key.layers),
@@ -198,21 +203,23 @@ def gains_table(found: Sequence[Setting]) -> Table:
         ["setting", "metric", "layer", "gain", "margin", "runs", "share", "lead", "lead's margin"]
     )
     for setting in found:
-        for norm, each in {"supernorm": setting.supernorm, **setting.controls}.items():
-            numbers = [each.mean, each.margin, each.runs, setting.kept_by(norm)] if each else [None] * 4
-            numbers += [lead.mean, lead.margin] if (lead := setting.lead_over(norm)) else [None] * 2
-            labels = setting.name, setting.metric, setting.titles.get(norm, "SuperNorm")
-            table.data.append([*labels, *(number and round(number, 5) for number in numbers)])
-        ours = setting.supernorm.text if setting.supernorm else "not run"
-        table.rows.append([setting.label, metric_title(setting.metric), "SuperNorm", ours, "", ""])
-        for norm, control in setting.controls.items():
-            title, share, lead = setting.titles[norm], setting.kept_by(norm), setting.lead_over(norm)
-            if control and control is setting.best_control:
+        for norm, each in {"supernorm": setting.supernorm, **setting.others}.items():
+            title, share, lead = (
+                setting.titles.get(norm, "SuperNorm"),
+                setting.kept_by(norm),
+                setting.lead_over(norm),
+            )
+            numbers = [each.mean, each.margin, each.runs, share] if each else [None] * 4
+            numbers += [lead.mean, lead.margin] if lead else [None] * 2
+            rounded = [number and round(number, 5) for number in numbers]
+            table.data.append([setting.name, setting.metric, title, *rounded])
+            if each and each is setting.best_control:
                 title += " (best control)"
+            heading = [setting.label(), metric_title(setting.metric)] if norm == "supernorm" else ["", ""]
             shown = (
-                control.text if control else "not run",
+                each.text if each else "not run",
                 "" if share is None else percent(share),
                 lead.text if lead else "",
             )
-            table.rows.append(["", "", title, *shown])
+            table.rows.append([*heading, title, *shown])
     return table

@@ -15,6 +15,7 @@ from supernorm.reporting.across_experiments import Links, Summary
 from supernorm.reporting.claims import wobble
 from supernorm.reporting.evidence import pooled_table
 from supernorm.reporting.figures.effects import effects
+from supernorm.reporting.gains import gains_table
 from supernorm.reporting.grounds import GROUNDS
 from supernorm.reporting.places import lowest_places, places
 from supernorm.reporting.results import Results
@@ -199,6 +200,25 @@ def test_the_answer_on_good_networks_follows_the_runs(plans, store, scores, answ
     summary = summary_of(plans, store, "modern")
     assert answer in plain(answers.good_networks(summary, Links(summary)))
     assert advice in said(answers.advice, summary)
+
+
+def test_the_layer_without_the_node_step_is_reported_but_is_no_control(plans, store):
+    scores = {
+        "batchnorm": [0.5, 0.7, 0.9],
+        "supernorm": [0.46, 0.659, 0.861],
+        "no-node-step": [0.52, 0.68, 0.93],
+    }
+    for norm, each in scores.items():
+        fill(store, plans["modern"], ("minesweeper", "residual-gcn", 12, norm), each)
+    summary = summary_of(plans, store, "modern")
+    text = plain(answers.good_networks(summary, Links(summary)))
+    assert text.endswith("Without NodeNorm: +1.0 points on Minesweeper (unclear).")
+    assert not any(setting.best_control for setting in summary.settings)
+    rows = csv.DictReader(gains_table(summary.settings).csv().splitlines())
+    assert [(row["gain"], row["lead"]) for row in rows if "per-node step" in row["layer"]] == [
+        ("1.0", "-5.0"),
+        ("", ""),  # Squirrel
+    ]
 
 
 @pytest.mark.parametrize(

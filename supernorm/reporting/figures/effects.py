@@ -64,7 +64,7 @@ def _bars(panel: Panel, group: list[Setting]) -> None:
                     color=GREY,
                 )
     axes.axvline(0, color=INK, linewidth=0.8)
-    axes.set_yticks(range(len(group)), [setting.label.replace(" (B", "\n(B") for setting in group])
+    axes.set_yticks(range(len(group)), [setting.label("\n") for setting in group])
     room = (max(ends) - min(ends)) or 1
     axes.set(ylim=(len(group) - 0.5, -0.5), xlim=(min(ends) - 0.01 * room, max(ends) + 0.72 * room))
     ticks = [
