@@ -171,7 +171,7 @@ def load_model(path: Path, trust: bool = False, accept_changed_code: bool = Fals
     if model.table is None and model.spec.norm.mixes_graphs:
         log.warning(
             "%s lacks the statistics of its %s, so each graph is normalised by its own, which may score worse "
-            "than the run did. Repeat the command that saved it.",
+            "than the run did. Repeat the command that saved it, with recipe=paper on your own data.",
             path,
             model.spec.norm.entry.title,
         )
