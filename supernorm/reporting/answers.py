@@ -102,7 +102,7 @@ def why_on_graphs(summary: Summary, links: Links) -> Iterator[str]:
         _gain_text(each, each.supernorm) for each in plain if each.key.model == "gcn-sum" and each.supernorm
     ]
     if summed:
-        yield f"With sum pooling, which reveals the size, the gain is {listed(summed)}."
+        yield f"Sum pooling {links.page('leaves', 'gains')} {listed(summed)}."
 
 
 def beyond_the_degree(summary: Summary, links: Links) -> Iterator[str]:
@@ -152,7 +152,8 @@ def good_networks(summary: Summary, links: Links) -> str:
         gains.append(_gain_text(each, gain, *remarks))
     answer, where = _answer_on([gain for _, gain in run], len(planned)), links.page("Gain", "gains")
     text = f"**{answer}.** We ran {len(run)} of {networks}. {where} over BatchNorm: {', '.join(gains)}."
-    if without := [_gain_text(each, found) for each in planned if (found := each.others.get(NO_NODE_STEP))]:
+    clear = [each for each, gain in run if gain.outcome != "unclear"]
+    if without := [_gain_text(each, found) for each in clear if (found := each.others.get(NO_NODE_STEP))]:
         text += f" Without NodeNorm: {', '.join(without)}."
     return text
 
