@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from supernorm.prose import counted
 from supernorm.reporting import paper_agreement
 from supernorm.reporting.across_experiments import Links, Summary
-from supernorm.reporting.gains import NO_NODE_STEP, Gain, Setting, effect, percent
+from supernorm.reporting.gains import NO_NODE_STEP, Gain, Setting, amount, effect, percent
 from supernorm.reporting.grounds import MOLECULES, span
 from supernorm.reporting.results import dataset_title
 from supernorm.reporting.tables import listed
@@ -16,7 +16,7 @@ DEEP = 16  # layers
 FEWEST_CELLS = 10  # for a correlation worth quoting
 NODE_STEP = "nodenorm-batchnorm"
 MOLECULE_CONTROLS = {"degree": "the degree alone", "batchnorm-size": "BatchNorm with a size input"}
-CLARITY = {"ahead": "clear", "behind": "clear", "unclear": "unclear"}
+OUTCOME_HEADINGS = {"ahead": "Better", "behind": "Worse", "unclear": "No clear difference"}
 
 
 def reproduction(summary: Summary, links: Links) -> str:
@@ -77,10 +77,12 @@ def why_on_nodes(summary: Summary, links: Links) -> Iterator[str]:
         yield f"NodeNorm with plain BatchNorm gets {links.page(span(shares, percent), 'gains')} of SuperNorm's gain."
 
 
-def _gain_text(setting: Setting, gain: Gain, *remarks: str) -> str:
-    """As in `+1.0 points on Cora (unclear)`."""
-    outcome = counted(gain.runs, "run") if gain.margin is None else CLARITY[gain.outcome]
-    return f"{effect(gain.mean, setting.metric)} on {setting.dataset} ({', '.join([*remarks, outcome])})"
+def _gain_text(setting: Setting, gain: Gain) -> str:
+    """As in `+1.0 points on Cora (unclear)`, or `(1 run)` where there is no interval. A clear gain has no remark."""
+    text = f"{effect(gain.mean, setting.metric)} on {setting.dataset}"
+    if gain.margin is None:
+        return f"{text} ({counted(gain.runs, 'run')})"
+    return f"{text} (unclear)" if gain.outcome == "unclear" else text
 
 
 def why_on_graphs(summary: Summary, links: Links) -> Iterator[str]:
@@ -102,7 +104,7 @@ def why_on_graphs(summary: Summary, links: Links) -> Iterator[str]:
         _gain_text(each, each.supernorm) for each in plain if each.key.model == "gcn-sum" and each.supernorm
     ]
     if summed:
-        yield f"Sum pooling {links.page('leaves', 'gains')} {listed(summed)}."
+        yield f"With sum pooling, {links.page('the gain', 'gains')} is {listed(summed)}."
 
 
 def beyond_the_degree(summary: Summary, links: Links) -> Iterator[str]:
@@ -136,26 +138,37 @@ def _answer_on(gains: list[Gain], planned: int) -> str:
     return "Too few runs to say" if all(gain.margin is None for gain in gains) else "No clear gain"
 
 
+def _modern_gain(setting: Setting, gain: Gain, planned: list[Setting]) -> str:
+    """The gain and, if it is clear, the gains of the arms that tell where it comes from."""
+    place = setting.dataset
+    if sum(other.key.dataset == setting.key.dataset for other in planned) > 1:
+        place += f" with {setting.results.title('model', setting.key.model)}"
+    text = f"{effect(gain.mean, setting.metric)} on {place}"
+    if gain.margin is None:
+        return f"{text} ({counted(gain.runs, 'run')})"
+    if (share := setting.kept_by("degree")) is not None:
+        return f"{text} (the degree alone gets {percent(share)})"
+    without = setting.others.get(NO_NODE_STEP)
+    if gain.outcome == "behind" and without and without.margin is not None:
+        return f"{text} ({amount(without.mean, setting.metric, '+')} without NodeNorm)"
+    return text
+
+
 def good_networks(summary: Summary, links: Links) -> str:
     planned = _modern(summary)
     run = [(each, each.supernorm) for each in planned if each.supernorm]
     networks = links.page(counted(len(planned), "modern network"), "modern")
     if not run:
         return f"**Not run** on any of {networks}." if planned else "**Not run.**"
-    gains = []
-    for each, gain in run:
-        remarks = []
-        if sum(other.key.dataset == each.key.dataset for other in planned) > 1:
-            remarks.append(each.results.title("model", each.key.model))
-        if (share := each.kept_by("degree")) is not None and share >= MOST:
-            remarks.append("as with the degree")
-        gains.append(_gain_text(each, gain, *remarks))
-    answer, where = _answer_on([gain for _, gain in run], len(planned)), links.page("Gain", "gains")
-    text = f"**{answer}.** We ran {len(run)} of {networks}. {where} over BatchNorm: {', '.join(gains)}."
-    clear = [each for each, gain in run if gain.outcome != "unclear"]
-    if without := [_gain_text(each, found) for each in clear if (found := each.others.get(NO_NODE_STEP))]:
-        text += f" Without NodeNorm: {', '.join(without)}."
-    return text
+    answer = _answer_on([gain for _, gain in run], len(planned))
+    lines = [
+        f"**{answer}.** We ran {len(run)} of {networks}. {links.page('Against BatchNorm', 'gains')}:",
+        "",
+    ]
+    for outcome, heading in OUTCOME_HEADINGS.items():
+        if gains := [_modern_gain(each, gain, planned) for each, gain in run if gain.outcome == outcome]:
+            lines.append(f"- {heading}: {listed(gains)}.")
+    return "\n".join(lines)
 
 
 def _molecule_advice(summary: Summary, links: Links) -> Iterator[str]:
@@ -167,7 +180,7 @@ def _molecule_advice(summary: Summary, links: Links) -> Iterator[str]:
     }
     if ahead := [name for name, outcome in outcomes.items() if outcome == "ahead"]:
         beat = links.page("beat BatchNorm", "pooled")
-        text = f"Try SuperNorm in a plain network on molecules: it {beat} on {listed(ahead)}"
+        text = f"Try SuperNorm on molecules: it {beat} on {listed(ahead)}"
         if behind := [name for name, outcome in outcomes.items() if outcome == "behind"]:
             text += f", but lost on {listed(behind)}"
         yield f"{text}."

@@ -188,8 +188,10 @@ def test_a_mean_gain_that_single_seeds_turn_round_is_given_both_ways(plans, stor
         ([], "Not run on any of 5", "first run"),
         ([0.9], "Too few runs to say. We ran 1 of 5", "first run"),
         # The splits differ far more than the norms, so only a paired test sees this gain.
-        ([0.52, 0.721, 0.919], "+2.0 points on Minesweeper (clear)", "keep BatchNorm"),
+        ([0.52, 0.721, 0.919], "- Better: +2.0 points on Minesweeper.", "keep BatchNorm"),
         ([0.48, 0.679, 0.881], "No, and it can hurt.", "keep BatchNorm"),
+        ([0.48, 0.679, 0.881], "- Worse: −2.0 points on Minesweeper.", "keep BatchNorm"),
+        ([0.6], "- No clear difference: +10.0 points on Minesweeper (1 run).", "first run"),
         ([0.52, 0.68, 0.9], "No clear gain.", "keep BatchNorm"),
     ],
 )
@@ -202,6 +204,16 @@ def test_the_answer_on_good_networks_follows_the_runs(plans, store, scores, answ
     assert advice in said(answers.advice, summary)
 
 
+@pytest.mark.parametrize(("degree", "share"), [(0.15, "100%"), (0.19, "20%")])
+def test_a_good_networks_gain_comes_with_the_degrees_share_of_it(plans, store, degree, share):
+    for norm, error in {"batchnorm": 0.2, "supernorm": 0.15, "degree": degree}.items():
+        fill(store, plans["modern"], ("zinc", "gine-short", 8, norm), around(error))
+    summary = summary_of(plans, store, "modern")
+    assert answers.good_networks(summary, Links(summary)).endswith(
+        f"- Better: 0.050 lower MAE on ZINC with Shortened GINE (the degree alone gets {share})."
+    )
+
+
 def test_the_layer_without_the_node_step_is_reported_but_is_no_control(plans, store):
     scores = {
         "batchnorm": [0.5, 0.7, 0.9],
@@ -212,7 +224,7 @@ def test_the_layer_without_the_node_step_is_reported_but_is_no_control(plans, st
         fill(store, plans["modern"], ("minesweeper", "residual-gcn", 12, norm), each)
     summary = summary_of(plans, store, "modern")
     text = plain(answers.good_networks(summary, Links(summary)))
-    assert text.endswith("Without NodeNorm: +1.0 points on Minesweeper (unclear).")
+    assert text.endswith("- Worse: −4.0 points on Minesweeper (+1.0 without NodeNorm).")
     assert not any(setting.best_control for setting in summary.settings)
     rows = csv.DictReader(gains_table(summary.settings).csv().splitlines())
     assert [(row["gain"], row["lead"]) for row in rows if "per-node step" in row["layer"]] == [
@@ -222,7 +234,7 @@ def test_the_layer_without_the_node_step_is_reported_but_is_no_control(plans, st
 
 
 @pytest.mark.parametrize(
-    ("error", "gain"), [(0.49, "0.010 lower MAE on ZINC (unclear)"), (0.4, "0.100 lower MAE on ZINC (clear)")]
+    ("error", "gain"), [(0.49, "0.010 lower MAE on ZINC (unclear)"), (0.4, "0.100 lower MAE on ZINC.")]
 )
 def test_what_sum_pooling_leaves_of_the_gain_is_said_either_way(plans, store, error, gain):
     for norm, mean in (("batchnorm", 0.5), ("supernorm", error)):
