@@ -3,6 +3,7 @@
 import copy
 import math
 import os
+import pickle
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -195,13 +196,13 @@ class Composer:
         self._last = (
             OmegaConf.load(bundled("configs") / "trainer" / f"{shortened}.yaml") if shortened else None
         )
-        self._composed: dict[tuple[str, ...], DictConfig] = {}
+        self._composed: dict[tuple[str, ...], bytes] = {}  # unpickling is ten times as fast as `deepcopy`
 
     def _changed(self, groups: tuple[str, ...], settings: dict[str, Any]) -> DictConfig:
         """Beside a `_target_`, keys that are not ours go to its class. They may have Hydra's +."""
         if groups not in self._composed:
-            self._composed[groups] = compose(groups)
-        config = copy.deepcopy(self._composed[groups])
+            self._composed[groups] = pickle.dumps(compose(groups))
+        config: DictConfig = pickle.loads(self._composed[groups])
         known = ["recipe.network", *dotted_keys(default_values(RunSpec))]
         classes = [
             group for group in REGISTRIES if {f"{group}._target_", f"+{group}._target_"} & set(settings)
