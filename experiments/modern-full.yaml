@@ -4,7 +4,7 @@ caption: Not in the paper. Each run takes hours on a CPU; the experiment modern 
 seeds: 3
 tune_seeds: 1
 arms:
-  degree: {title: "SuperNorm, degree as the factor", set: {factor.source: degree}}
+  degree: {title: Degree as the factor, set: {factor.source: degree}}
 networks:
   tuned-gine:
     title: GINE, 1,000 epochs

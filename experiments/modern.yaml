@@ -8,7 +8,7 @@ published_by: >-
   Luo, Shi and Wu (NeurIPS 2024) for Minesweeper and Squirrel, and Bruns's tiny-GIN-for-ogbg-molhiv
 seeds: 3
 arms:
-  degree: {title: "SuperNorm, degree as the factor", set: {factor.source: degree}}
+  degree: {title: Degree as the factor, set: {factor.source: degree}}
   no-node-step: {title: "SuperNorm, no per-node step", set: {norm.node_norm: false}}
 networks:
   residual-gcn:

@@ -17,6 +17,7 @@ FEWEST_CELLS = 10  # for a correlation worth quoting
 NODE_STEP = "nodenorm-batchnorm"
 MOLECULE_CONTROLS = {"degree": "the degree alone", "batchnorm-size": "BatchNorm with a size input"}
 OUTCOME_HEADINGS = {"ahead": "Better", "behind": "Worse", "unclear": "No clear difference"}
+TOO_FEW = "Too few runs"
 
 
 def reproduction(summary: Summary, links: Links) -> str:
@@ -74,7 +75,7 @@ def why_on_nodes(summary: Summary, links: Links) -> Iterator[str]:
         "does not."
     )
     if shares:
-        yield f"NodeNorm with plain BatchNorm gets {links.page(span(shares, percent), 'gains')} of SuperNorm's gain."
+        yield f"NodeNorm + BatchNorm gets {links.page(span(shares, percent), 'gains')} of SuperNorm's gain."
 
 
 def _gain_text(setting: Setting, gain: Gain) -> str:
@@ -89,7 +90,7 @@ def why_on_graphs(summary: Summary, links: Links) -> Iterator[str]:
     counts = [values for name, values in summary.measured("triangles").items() if name in MOLECULES]
     if shares := [values["in_triangle"] / values["nodes"] for values in counts]:
         yield (
-            "On molecules the factor only encodes the degree, except for the "
+            "On molecules the factor only encodes the degree, except for "
             f"{links.page(span(shares, lambda share: f'{share:.1%}'), 'triangles')} of atoms in triangles."
         )
     plain = [each for each in summary.settings if each.key.dataset in MOLECULES and not each.is_modern]
@@ -138,6 +139,10 @@ def _answer_on(gains: list[Gain], planned: int) -> str:
     return "Too few runs to say" if all(gain.margin is None for gain in gains) else "No clear gain"
 
 
+def _heading(gain: Gain) -> str:
+    return TOO_FEW if gain.margin is None else OUTCOME_HEADINGS[gain.outcome]
+
+
 def _modern_gain(setting: Setting, gain: Gain, planned: list[Setting]) -> str:
     """The gain and, if it is clear, the gains of the arms that tell where it comes from."""
     place = setting.dataset
@@ -161,12 +166,15 @@ def good_networks(summary: Summary, links: Links) -> str:
     if not run:
         return f"**Not run** on any of {networks}." if planned else "**Not run.**"
     answer = _answer_on([gain for _, gain in run], len(planned))
-    lines = [
-        f"**{answer}.** We ran {len(run)} of {networks}. {links.page('Against BatchNorm', 'gains')}:",
-        "",
-    ]
-    for outcome, heading in OUTCOME_HEADINGS.items():
-        if gains := [_modern_gain(each, gain, planned) for each, gain in run if gain.outcome == outcome]:
+    against = links.page("Against BatchNorm", "gains")
+    scope = (
+        f"{against}, in {networks}"
+        if len(run) == len(planned)
+        else f"We ran {len(run)} of {networks}. {against}"
+    )
+    lines = [f"**{answer}.** {scope}:", ""]
+    for heading in (*OUTCOME_HEADINGS.values(), TOO_FEW):
+        if gains := [_modern_gain(each, gain, planned) for each, gain in run if _heading(gain) == heading]:
             lines.append(f"- {heading}: {listed(gains)}.")
     return "\n".join(lines)
 
@@ -190,13 +198,13 @@ def advice(summary: Summary, links: Links) -> Iterator[str]:
     """Only what the verdicts and the table of gains support."""
     yield from _molecule_advice(summary, links)
     if (shares := _shares(_deep(summary), NODE_STEP)) and min(shares) >= MOST:
-        yield "For deep node-level GCNs, NodeNorm + BatchNorm is enough."
+        yield "For deep node-level GCNs, NodeNorm + BatchNorm suffices."
     with_skips = [each for each in summary.settings if each.key.model == "gcn-skip"]
     skips = [each.supernorm for each in with_skips if each.supernorm]
     if skips and all(gain.margin is not None for gain in skips):
         gained = "still gained" if any(gain.outcome == "ahead" for gain in skips) else "gained nothing clear"
         yield f"With skip connections, SuperNorm {links.page(gained, 'gains')} on {_datasets(with_skips)}."
     if any(each.supernorm and each.supernorm.margin is not None for each in _modern(summary)):
-        yield "In a tuned network, keep BatchNorm unless `supernorm compare` shows a gain."
+        yield "In tuned networks, keep BatchNorm unless `supernorm compare` shows a gain."
     else:
-        yield "In a tuned network, first run `supernorm compare`."
+        yield "In tuned networks, first run `supernorm compare`."

@@ -58,7 +58,7 @@ def readme_findings(summary: Summary, folder: str) -> str:
         " ".join(answers.why_on_nodes(summary, links)),
         " ".join(answers.why_on_graphs(summary, links)),
         f"!{links.file('Gains', 'figures/effects.png')}",
-        "The simpler layers, or *controls* (green), count as baselines. “Yes” means ahead of all baselines, "
+        "Simpler *controls* (green) count as baselines. “Yes” means ahead of all baselines, "
         f"and “partly” of some. {answers.caveat(summary)} {links.file('The report', 'README.md')} has the rest.",
         table.markdown(padded=False).rstrip(),
         f"### {QUESTIONS[2]}",

@@ -137,7 +137,7 @@ def test_the_deep_gain_is_put_down_to_the_node_step_only_if_its_control_has_it(
     reasons = said(answers.why_on_nodes, summary)
     assert f"gets {'117%' if is_explained else '17%'} of SuperNorm's gain" in reasons
     assert reasons.startswith("In deep GCNs on Pubmed, the gain") == is_explained
-    assert ("NodeNorm + BatchNorm is enough" in said(answers.advice, summary)) == is_explained
+    assert ("NodeNorm + BatchNorm suffices" in said(answers.advice, summary)) == is_explained
     assert summary.finding("less-over-smoothing").verdict == ("contradicted" if is_explained else "supported")
     assert summary.finding("less-over-smoothing", as_written=True).verdict == "contradicted"
     assert "on Cora: not run." in (text := grounds(summary, "less-over-smoothing"))
@@ -191,8 +191,9 @@ def test_a_mean_gain_that_single_seeds_turn_round_is_given_both_ways(plans, stor
         ([0.52, 0.721, 0.919], "- Better: +2.0 points on Minesweeper.", "keep BatchNorm"),
         ([0.48, 0.679, 0.881], "No, and it can hurt.", "keep BatchNorm"),
         ([0.48, 0.679, 0.881], "- Worse: −2.0 points on Minesweeper.", "keep BatchNorm"),
-        ([0.6], "- No clear difference: +10.0 points on Minesweeper (1 run).", "first run"),
+        ([0.6], "- Too few runs: +10.0 points on Minesweeper (1 run).", "first run"),
         ([0.52, 0.68, 0.9], "No clear gain.", "keep BatchNorm"),
+        ([0.52, 0.68, 0.9], "- No clear difference: +0.0 points on Minesweeper.", "keep BatchNorm"),
     ],
 )
 def test_the_answer_on_good_networks_follows_the_runs(plans, store, scores, answer, advice):
@@ -202,6 +203,15 @@ def test_the_answer_on_good_networks_follows_the_runs(plans, store, scores, answ
     summary = summary_of(plans, store, "modern")
     assert answer in plain(answers.good_networks(summary, Links(summary)))
     assert advice in said(answers.advice, summary)
+
+
+def test_once_every_good_network_has_run_they_are_counted_once(plans, store):
+    for key in plans["modern"].cells:
+        if key.norm in ("batchnorm", "supernorm"):
+            fill(store, plans["modern"], key, [0.5])
+    summary = summary_of(plans, store, "modern")
+    text = plain(answers.good_networks(summary, Links(summary)))
+    assert text.startswith("Too few runs to say. Against BatchNorm, in 5 modern networks:")
 
 
 @pytest.mark.parametrize(("degree", "share"), [(0.15, "100%"), (0.19, "20%")])
