@@ -8,7 +8,7 @@ from torch_geometric.data import Batch, Data
 
 from scripts.bench.timing import Work
 from supernorm.graph.fields import EDGE_CATEGORIES
-from supernorm.nn.networks import Sizes
+from supernorm.nn.sizes import Sizes
 from supernorm.training import metrics
 from supernorm.training.batching import in_batches
 from supernorm.training.tasks.task import Task

@@ -24,7 +24,8 @@ from supernorm.inference import archive
 from supernorm.inference.node_table import NodeTable
 from supernorm.nn.classes import cause, class_of, source_matches
 from supernorm.nn.code.source import packages_part, source_of
-from supernorm.nn.networks import Head, Network, Sizes, network_for
+from supernorm.nn.networks import Head, Network, network_for
+from supernorm.nn.sizes import Sizes
 from supernorm.settings import RunSpec
 from supernorm.settings.custom import CustomLayer
 from supernorm.training.batching import PackedGraphs

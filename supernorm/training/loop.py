@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from supernorm.nn.blocks import Blocks
 from supernorm.nn.feedforward import FeedForward
 from supernorm.nn.layer import use_backend
-from supernorm.nn.networks import Blocks
 from supernorm.ops.backends import choose
 from supernorm.settings import lower_is_better
 from supernorm.training.adam import FusedAdam, FusedAdamW

@@ -16,7 +16,7 @@ from supernorm.methods.molecules import convolutions, forest
 from supernorm.methods.molecules.auc import PESG, AUCMargin
 from supernorm.methods.molecules.residual import MoleculeNetwork
 from supernorm.methods.molecules.stages import stage_rate
-from supernorm.nn.networks import Sizes
+from supernorm.nn.sizes import Sizes
 from tests.graphs import BACKENDS
 
 HIV = "ogbg-molhiv"

@@ -17,7 +17,7 @@ from supernorm.methods.nodes.mag import KINDS, RELATIONS, typed_graph
 from supernorm.methods.nodes.sampler import Neighbours
 from supernorm.methods.nodes.sign import SIGN, hop_features
 from supernorm.nn.layer import use_backend
-from supernorm.nn.networks import Sizes
+from supernorm.nn.sizes import Sizes
 from tests.data.miniatures import write_csv
 from tests.graphs import BACKENDS, dgl
 

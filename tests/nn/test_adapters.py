@@ -10,8 +10,9 @@ from supernorm.data.prepared import dataset_of, fields_of
 from supernorm.errors import LayerError
 from supernorm.graph.structure import Matrix
 from supernorm.nn.adapters import Adapter
+from supernorm.nn.blocks import Blocks
 from supernorm.nn.layer_checks import try_layer
-from supernorm.nn.networks import Blocks, Sizes
+from supernorm.nn.sizes import Sizes
 from supernorm.ops.backends import choose
 from supernorm.settings import ModelSettings, NormSettings
 from supernorm.settings.custom import CustomLayer

@@ -10,8 +10,9 @@ from torch.nn import functional
 from supernorm.errors import InputError
 from supernorm.graph.batch import GraphBatch
 from supernorm.nn.layer import use_backend
-from supernorm.nn.networks import GraphNetwork, NodeNetwork, Sizes, network_for
+from supernorm.nn.networks import GraphNetwork, NodeNetwork, network_for
 from supernorm.nn.parameter_budget import closest_width
+from supernorm.nn.sizes import Sizes
 from supernorm.settings import ModelSettings, NormSettings
 from tests.graphs import BACKENDS, assert_all_close, noise, plain_batch, unsettle, value_and_gradients
 from tests.specs import custom

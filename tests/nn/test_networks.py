@@ -2,8 +2,10 @@ import pytest
 import torch
 
 from supernorm.errors import InputError
+from supernorm.nn.blocks import Blocks
 from supernorm.nn.encoders import CategoryEncoder
-from supernorm.nn.networks import Blocks, GraphNetwork, NodeNetwork, Sizes
+from supernorm.nn.networks import GraphNetwork, NodeNetwork
+from supernorm.nn.sizes import Sizes
 from supernorm.settings import ModelSettings, NormSettings
 from tests.graphs import noise, plain_batch
 

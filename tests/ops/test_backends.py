@@ -14,7 +14,8 @@ from scripts.simulated_device import Counter
 from supernorm import SuperNorm
 from supernorm.errors import InputError
 from supernorm.nn.layer import use_backend
-from supernorm.nn.networks import GraphNetwork, Sizes
+from supernorm.nn.networks import GraphNetwork
+from supernorm.nn.sizes import Sizes
 from supernorm.ops import backends, bags
 from supernorm.ops.autocast import without_autocast
 from supernorm.settings import ModelSettings, NormSettings

@@ -11,7 +11,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from supernorm.graph.batch import GraphBatch
 from supernorm.graph.structure import Matrix, Segments
 from supernorm.nn.layer import use_backend
-from supernorm.nn.networks import GraphNetwork, Sizes
+from supernorm.nn.networks import GraphNetwork
+from supernorm.nn.sizes import Sizes
 from supernorm.ops import bags
 from supernorm.ops.torch import Ops
 from supernorm.settings import ModelSettings, NormSettings

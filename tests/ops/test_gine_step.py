@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from supernorm.nn.layer import use_backend
-from supernorm.nn.networks import GraphNetwork, Sizes
+from supernorm.nn.networks import GraphNetwork
+from supernorm.nn.sizes import Sizes
 from supernorm.settings import ModelSettings, NormSettings
 from tests.graphs import assert_all_close, noise, plain_batch, unsettle, value_and_gradients
 

@@ -2,7 +2,8 @@ import pytest
 import torch
 from torch.nn import functional
 
-from supernorm.nn import networks
+from supernorm.nn.networks import GraphNetwork
+from supernorm.nn.sizes import Sizes
 from supernorm.ops.fused import FusedOps, rectified
 from supernorm.ops.fused.rectified import Rectified
 from supernorm.settings import ModelSettings, NormSettings
@@ -96,7 +97,7 @@ def test_nan_is_not_skipped(kernel_calls, two_threads):
 @pytest.mark.parametrize(("skip", "calls"), [("none", 3), ("residual", 0), ("initial", 0)])
 def test_a_network_has_the_gradients_of_its_dense_twin(skip, calls, kernel_calls, monkeypatch, two_threads):
     graph, model = plain_batch(), ModelSettings(name="gcn", layers=3, skip=skip)
-    network = networks.GraphNetwork(model, NormSettings(name="none"), networks.Sizes(1, features=5))
+    network = GraphNetwork(model, NormSettings(name="none"), Sizes(1, features=5))
 
     def gradients():
         torch.manual_seed(0)

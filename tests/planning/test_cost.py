@@ -11,9 +11,10 @@ import pytest
 from supernorm.config.experiment_plans import plans_for
 from supernorm.config.hydra_setup import configs
 from supernorm.data import catalog
-from supernorm.nn.networks import Sizes, network_for
+from supernorm.nn.networks import network_for
 from supernorm.nn.norms.granola import Granola
 from supernorm.nn.parameter_budget import closest_width
+from supernorm.nn.sizes import Sizes
 from supernorm.planning import budget, cost
 from supernorm.planning.plan import select
 from supernorm.planning.worker_pool import WorkerPool

@@ -8,7 +8,8 @@ from supernorm.config import composing
 from supernorm.config.experiment_plans import plans_for
 from supernorm.config.hydra_setup import configs
 from supernorm.errors import InputError
-from supernorm.nn.networks import GraphNetwork, Sizes
+from supernorm.nn.networks import GraphNetwork
+from supernorm.nn.sizes import Sizes
 from supernorm.planning.plan import Key, parse_filter, select
 from supernorm.reporting.results import Results
 from supernorm.runs.identity import canonical

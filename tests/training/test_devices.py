@@ -15,8 +15,9 @@ from supernorm.errors import InputError
 from supernorm.graph.memo import remembered
 from supernorm.graph.structure import Matrix
 from supernorm.methods import build_trainer
-from supernorm.nn.networks import GraphNetwork, Sizes
+from supernorm.nn.networks import GraphNetwork
 from supernorm.nn.norms import build_norm
+from supernorm.nn.sizes import Sizes
 from supernorm.runs.store import Store
 from supernorm.settings import METHODS, NormSettings
 from supernorm.settings.registry import CONVOLUTIONS, NORMS

@@ -11,8 +11,9 @@ from supernorm.graph.fields import EDGE_CATEGORIES
 from supernorm.methods.molecules.auc import AUCMargin
 from supernorm.methods.molecules.convolutions import GAT, GCN, GEN, MF
 from supernorm.nn.encoders import CategoryEncoder
-from supernorm.nn.networks import Network, Sizes
+from supernorm.nn.networks import Network
 from supernorm.nn.norms import build_norm
+from supernorm.nn.sizes import Sizes
 from supernorm.ops.torch import Features
 from supernorm.settings import ModelSettings, RunSpec
 from supernorm.settings.methods import PAS_LAYERS

@@ -11,8 +11,9 @@ from torch.nn import functional
 from supernorm.graph.batch import GraphBatch
 from supernorm.graph.structure import Edges
 from supernorm.nn.layer import Layer
-from supernorm.nn.networks import Network, Sizes
+from supernorm.nn.networks import Network
 from supernorm.nn.norms import build_norm
+from supernorm.nn.sizes import Sizes
 from supernorm.settings import ModelSettings, RunSpec
 
 NODE, LABEL = KINDS = "node", "label"

@@ -13,8 +13,9 @@ from torch import nn
 from supernorm.data.dataset import Dataset
 from supernorm.graph.batch import GraphBatch
 from supernorm.methods.nodes.node_batches import NodeBatchTask, dense_features, edge_starts
-from supernorm.nn.networks import Network, Sizes
+from supernorm.nn.networks import Network
 from supernorm.nn.norms import build_norm
+from supernorm.nn.sizes import Sizes
 from supernorm.ops.torch import Features
 from supernorm.settings import RunSpec
 from supernorm.training.batching import in_batches

@@ -12,8 +12,9 @@ from supernorm.data.prepared import clique_codes, fields_of
 from supernorm.errors import DataError
 from supernorm.graph.fields import CLIQUE_CODES
 from supernorm.graph.transfer import moved
-from supernorm.nn.networks import Network, Sizes, network_for
+from supernorm.nn.networks import Network, network_for
 from supernorm.nn.parameter_budget import closest_width
+from supernorm.nn.sizes import Sizes
 from supernorm.settings import RunSpec, lower_is_better
 from supernorm.training import metrics
 from supernorm.training.batching import PackedGraphs
