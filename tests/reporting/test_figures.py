@@ -201,6 +201,7 @@ def test_each_norm_keeps_one_look_of_its_own(own, store):
     assert set(styles.NORMS) <= set(NORMS)
     looks = [*styles.NORMS.values(), *styles.ARMS]
     assert len({look.color for look in looks}) == len({look.marker for look in looks}) == len(looks)
+    assert not {look.color for look in styles.NAMED_ARMS.values()} & {look.color for look in styles.ARMS}
     colours = {TITLES[norm]: look.color for norm, look in styles.NORMS.items()}
     for plan in (own, *map(plan_of, ("demo", "figure3", "figure6"))):
         for name, entry in sheet_of(plan, store).legend.items():

@@ -38,7 +38,7 @@ NORMS = {
 }
 # Figure 4 has these two among six norms, where the arms' usual colours would be lost.
 NAMED_ARMS = {"as-written": Style("#000000", "d"), "nodenorm-batchnorm": Style("#117733", "p")}
-ARMS = (Style("#44AA99", "d"), Style("#AA4499", "p"), Style("#777777", "H"), Style("#117733", "h"))
+ARMS = (Style("#44AA99", "d"), Style("#AA4499", "p"), Style("#777777", "H"), Style("#663333", "h"))
 CLASSES = (Style("#004488", "o"), Style("#DDAA33", "^"), Style("#BB5566", "s"))
 DASHES = ("-", (0, (4, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)), (0, (4, 1, 1, 1, 1, 1)))
 INK, GREY, FAINT, WARNING = "#222222", "#666666", "#DDDDDD", "#A50F15"
