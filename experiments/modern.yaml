@@ -1,15 +1,17 @@
 # See docs/recipes.md for the sources, and for what our networks do otherwise.
 title: Does SuperNorm help today's networks?
 caption: >-
-  Not in the paper. The networks are published ones that were tuned with BatchNorm, and nothing is tuned here. The two
+  Not in the paper. The networks are published ones that were tuned with BatchNorm, and they keep those settings. The two
   on ZINC train for 300 epochs, far fewer than their sources; modern-full has them at full length. On the two node
-  tasks, SuperNorm standardises each node first, as the authors' code does, and one more arm leaves that step out.
+  tasks, SuperNorm standardises each node first, as the authors' code does, and one more arm leaves that step out. On
+  Minesweeper, LayerNorm learns nothing at the published learning rate, so it also runs at a tenth of it.
 published_by: >-
   Luo, Shi and Wu (NeurIPS 2024) for Minesweeper and Squirrel, and Bruns's tiny-GIN-for-ogbg-molhiv
 seeds: 3
 arms:
   degree: {title: Degree as the factor, set: {factor.source: degree}}
   no-node-step: {title: "SuperNorm, no per-node step", set: {norm.node_norm: false}}
+  layernorm-slow: {title: "LayerNorm, a tenth of the rate", norm: layernorm, set: {trainer.lr: 1e-3}}
 networks:
   residual-gcn:
     title: Residual GCN
@@ -72,14 +74,14 @@ grids:
   - dataset: [minesweeper]
     model: [residual-gcn]
     layers: [12]
-    norm: &node_arms [batchnorm, supernorm, no-node-step, degree, layernorm]
+    norm: [batchnorm, supernorm, no-node-step, degree, layernorm, layernorm-slow]
     set: {model.width: 64, model.dropout: 0.2, trainer.epochs: 2000}
     splits: 3
     seeds: 1
   - dataset: [squirrel]
     model: [residual-gcn]
     layers: [4]
-    norm: *node_arms
+    norm: [batchnorm, supernorm, no-node-step, degree, layernorm]
     set: {model.width: 256, model.dropout: 0.7, trainer.weight_decay: 5e-4, trainer.epochs: 500}
     splits: 10
     seeds: 1
@@ -89,7 +91,7 @@ grids:
 rows: [norm]
 columns: [dataset, model, layers]
 evidence:
-  - {against: [batchnorm, no-node-step, degree, layernorm]}
+  - {against: [batchnorm, no-node-step, degree, layernorm, layernorm-slow]}
 paper: |
   dataset,norm,split,metric,mean,std
   minesweeper,batchnorm,test,rocauc,97.86,0.24

@@ -31,7 +31,7 @@ def test_each_grid_has_its_own_seeds_and_splits(modern):
     assert runs("minesweeper") == [(at, at) for at in range(3)]
     assert runs("squirrel") == [(at, at) for at in range(10)]
     assert runs("ogbg-molhiv") == [(at, None) for at in range(10)]
-    assert len(select([modern], {})) == 5 * (3 + 10) + 4 * (10 + 3 + 3)
+    assert len(select([modern], {})) == 6 * 3 + 5 * 10 + 4 * (10 + 3 + 3)
 
 
 def test_the_benchmark_shares_its_modern_settings_runs(modern):
