@@ -96,9 +96,9 @@ class Trainer:
         self._seed_torch(random)
         self.network.train()
         total, count = torch.zeros((), device=self.task.device), 0
-        for batch, (loss, size) in enumerate(
-            itertools.islice(self.task.losses(self.network, random), batches)
-        ):
+        numbers = itertools.count()  # `enumerate` would hold on to the last loss
+        for loss, size in itertools.islice(self.task.losses(self.network, random), batches):
+            batch = next(numbers)
             if loss is None:
                 self.state.history.skipped_batches += 1
                 continue
@@ -110,6 +110,7 @@ class Trainer:
             for module in self._constrained:
                 module.constrain()
             total, count = total.add(loss.detach(), alpha=size), count + size
+            del loss  # its graph would keep the kernels' arrays alive through the next forward pass
         return float(total) / max(count, 1)
 
     @torch.no_grad()

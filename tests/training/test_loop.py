@@ -1,4 +1,5 @@
 import dataclasses
+import weakref
 
 import numpy as np
 import pytest
@@ -24,6 +25,21 @@ def scripted(valid, losses=None, **settings):
     trainer.task.evaluate = lambda *_: [Score(next(scores), next(losses))]
     list(trainer.epochs())
     return trainer
+
+
+def test_a_steps_loss_is_released_before_the_next_forward_pass():
+    """Its graph holds arrays of the fused kernels, which `backward` does not free."""
+    trainer, losses, alive = trainer_for(tiny(dataset="zinc", trainer__batch_size=4)), [], []
+    loss_of = trainer.task.loss
+
+    def watched(*arguments):
+        alive.append(sum(each() is not None for each in losses))
+        losses.append(weakref.ref(loss := loss_of(*arguments)))
+        return loss
+
+    trainer.task.loss = watched
+    trainer.train_epoch(0, 1e-3, batches=3)
+    assert alive == [0, 0, 0]
 
 
 @pytest.mark.parametrize(
