@@ -1,14 +1,15 @@
 # supernorm reproduce benchmark +norm._target_=my_norms.Scale; see docs/your-layer.md.
 title: "Benchmark: one norm against the stored baselines"
 caption: >-
-  Not in the paper. The settings are those of Tables 1 to 3, Figure 4 and the experiment modern, and nothing is tuned
-  for any norm.
+  Not in the paper. The settings are those of Tables 1 to 3, Figure 4 and the experiment modern, except that IMDB-BINARY
+  has its default split. Nothing is tuned for any norm.
 draw: ranking
 seeds: 3
 centre: given
 baselines: reference
 arms:
   given: {title: "", norm: layernorm} # until the command names another
+  graphnorm: {title: GraphNorm, norm: graphnorm, set: {norm.mean_scale: 0}} # as in Table 2; the start at 1 is weaker
 networks:
   residual-gcn:
     title: Residual GCN

@@ -43,6 +43,15 @@ def test_the_benchmark_shares_its_modern_settings_runs(modern):
     assert runs <= {job.identity for job in select([modern], only)}
 
 
+def test_the_benchmarks_baselines_on_molecules_are_table_2s_runs():
+    only = {"dataset": ["ogbg-moltoxcast", "zinc"]}
+    with configs():
+        benchmark, table2 = plans_for(["benchmark", "table2"])
+    papers = {job.identity for job in select([table2], only)}
+    jobs = select([replace(benchmark, borrowed=frozenset())], only)
+    assert {job.spec.norm.name for job in jobs if job.identity not in papers} == {"layernorm"}
+
+
 def test_a_published_split_is_part_of_the_identity_and_of_the_record(modern):
     specs = [each.spec for each in select([modern], {"dataset": ["minesweeper"], "norm": ["batchnorm"]})]
     specs = [spec.model_copy(update={"seed": 0}) for spec in specs]
