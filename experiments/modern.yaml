@@ -1,8 +1,8 @@
 # See docs/recipes.md for the sources, and for what our networks do otherwise.
 title: Does SuperNorm help today's networks?
 caption: >-
-  Not in the paper. The networks are published ones that were tuned with BatchNorm, and they keep those settings. The two
-  on ZINC train for 300 epochs, far fewer than their sources; modern-full has them at full length. On the two node
+  Not in the paper. The GINE is our own choice. The other networks are published ones that were tuned with BatchNorm, and
+  they keep those settings, except that GIN+ trains for 300 epochs, not 2,000; modern-full has it at full length. On the two node
   tasks, SuperNorm standardises each node first, as the authors' code does, and one more arm leaves that step out. On
   Minesweeper, LayerNorm learns nothing at the published learning rate, so it also runs at a tenth of it.
 published_by: >-

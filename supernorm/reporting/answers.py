@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from supernorm.prose import counted
-from supernorm.reporting import paper_agreement
+from supernorm.reporting import paper_agreement, ranking
 from supernorm.reporting.across_experiments import Links, Summary
 from supernorm.reporting.gains import NO_NODE_STEP, Gain, Setting, amount, effect, percent
 from supernorm.reporting.grounds import MOLECULES, span
@@ -15,7 +15,10 @@ MOST = 0.8  # a control that has this share of a gain explains it
 DEEP = 16  # layers
 FEWEST_CELLS = 10  # for a correlation worth quoting
 NODE_STEP = "nodenorm-batchnorm"
-MOLECULE_CONTROLS = {"degree": "the degree alone", "batchnorm-size": "BatchNorm with a size input"}
+MOLECULE_CONTROLS = {
+    "degree": "the degree as the factor",
+    "batchnorm-size": "BatchNorm given graph sizes",
+}
 OUTCOME_HEADINGS = {"ahead": "Better", "behind": "Worse", "unclear": "No clear difference"}
 TOO_FEW = "Too few runs"
 
@@ -36,7 +39,7 @@ def reproduction(summary: Summary, links: Links) -> str:
     found = sorted((r, _rests_on(each)) for each in large if (r := each.correlation) is not None)
     if len(found) > 1:
         low, high = (f"{r:.2f} ({title})".replace("-0", "−0") for r, title in (found[0], found[-1]))
-        text += f" Datasets with {FEWEST_CELLS} or more scores correlate from {low} to {high}."
+        text += f" Datasets with {FEWEST_CELLS} or more scores correlate with the paper from {low} to {high}."
     return f"**{answer}.** {text}"
 
 
@@ -71,7 +74,7 @@ def why_on_nodes(summary: Summary, links: Links) -> Iterator[str]:
     elif shares and max(shares) >= MOST:
         yield f"**In some deep GCNs, the gain over BatchNorm {step}.**"
     yield (
-        "On node and link tasks, the authors' code first standardises each node (NodeNorm); *the paper's layer* "
+        "On node and link tasks, the authors' code standardises each node (NodeNorm); *the paper's layer* "
         "does not."
     )
     if shares:
@@ -86,6 +89,17 @@ def _gain_text(setting: Setting, gain: Gain) -> str:
     return f"{text} (unclear)" if gain.outcome == "unclear" else text
 
 
+def _on_molecules(summary: Summary) -> list[Setting]:
+    """In the paper's networks."""
+    return [each for each in summary.settings if each.key.dataset in MOLECULES and not each.is_modern]
+
+
+def _leads_over_degree(summary: Summary) -> list[tuple[Setting, Gain]]:
+    """Where SuperNorm clearly beats the same layer with the degree as its factor."""
+    leads = ((each, each.lead_over("degree")) for each in summary.settings)
+    return [(each, lead) for each, lead in leads if lead and lead.outcome == "ahead"]
+
+
 def why_on_graphs(summary: Summary, links: Links) -> Iterator[str]:
     counts = [values for name, values in summary.measured("triangles").items() if name in MOLECULES]
     if shares := [values["in_triangle"] / values["nodes"] for values in counts]:
@@ -93,35 +107,41 @@ def why_on_graphs(summary: Summary, links: Links) -> Iterator[str]:
             "On molecules the factor only encodes the degree, except for "
             f"{links.page(span(shares, lambda share: f'{share:.1%}'), 'triangles')} of atoms in triangles."
         )
-    plain = [each for each in summary.settings if each.key.dataset in MOLECULES and not each.is_modern]
     parts = [
         f"{title} gets {links.page(span(shares, percent), 'gains')}"
         for control, title in MOLECULE_CONTROLS.items()
-        if (shares := _shares(plain, control))
+        if (shares := _shares(_on_molecules(summary), control))
     ]
     if parts:
-        yield f"In a 4-layer GCN, {', and '.join(parts)} of the gain."
+        yield f"Of SuperNorm's gain in a 4-layer GCN, {', and '.join(parts)}."
+    if better := [each for each, _ in _leads_over_degree(summary)]:
+        yield f"The factor {links.page('clearly beats the degree', 'gains')} only on {_datasets(better)}."
+
+
+def with_sum_pooling(summary: Summary, links: Links) -> Iterator[str]:
     summed = [
-        _gain_text(each, each.supernorm) for each in plain if each.key.model == "gcn-sum" and each.supernorm
+        _gain_text(each, each.supernorm)
+        for each in _on_molecules(summary)
+        if each.key.model == "gcn-sum" and each.supernorm
     ]
     if summed:
         yield f"With sum pooling, {links.page('the gain', 'gains')} is {listed(summed)}."
 
 
 def beyond_the_degree(summary: Summary, links: Links) -> Iterator[str]:
-    """Where SuperNorm beats the same layer with the degree as its factor."""
     leads = [
-        f"{effect(lead.mean, each.metric)} in {each.label()}"
-        for each in summary.settings
-        if (lead := each.lead_over("degree")) and lead.outcome == "ahead"
+        f"{effect(lead.mean, each.metric)} in {each.label()}" for each, lead in _leads_over_degree(summary)
     ]
     if leads:
-        yield f"The factor {links.page('is clearly better than the degree', 'gains')} here: {'; '.join(leads)}."
+        yield f"{links.page('Its lead', 'gains')} is {'; '.join(leads)}."
 
 
 def caveat(summary: Summary) -> str:
     raised = sum(finding.is_raised for finding in summary.findings)
-    return f"We changed the rule after seeing results, which raised {counted(raised, 'verdict')}."
+    changes = f"changed this rule, raising {counted(raised, 'verdict')}"
+    if left_out := set(summary.finding("best-on-graphs").left_out()):
+        changes = f"excluded {counted(len(left_out), 'weak baseline')} and {changes}"
+    return f"After seeing results, we {changes}."
 
 
 def _modern(summary: Summary) -> list[Setting]:
@@ -143,6 +163,16 @@ def _heading(gain: Gain) -> str:
     return TOO_FEW if gain.margin is None else OUTCOME_HEADINGS[gain.outcome]
 
 
+def _survives_correction(setting: Setting) -> bool:
+    """Whether the experiment's ranking, which applies Holm's correction, finds a difference from BatchNorm too."""
+    batchnorm = setting.key._replace(norm="batchnorm")
+    return any(
+        arm.cell.key == batchnorm and arm.verdict in ("better", "worse")
+        for _, arms in ranking.settings(setting.results)
+        for arm in arms
+    )
+
+
 def _modern_gain(setting: Setting, gain: Gain, planned: list[Setting]) -> str:
     """The gain and, if it is clear, the gains of the arms that tell where it comes from."""
     place = setting.dataset
@@ -151,12 +181,15 @@ def _modern_gain(setting: Setting, gain: Gain, planned: list[Setting]) -> str:
     text = f"{effect(gain.mean, setting.metric)} on {place}"
     if gain.margin is None:
         return f"{text} ({counted(gain.runs, 'run')})"
+    remarks = []
+    if gain.outcome != "unclear" and not _survives_correction(setting):
+        remarks.append("unclear after Holm's correction")
     if (share := setting.kept_by("degree")) is not None:
-        return f"{text} (the degree alone gets {percent(share)})"
+        remarks.append(f"the degree gets {percent(share)}")
     without = setting.others.get(NO_NODE_STEP)
     if gain.outcome == "behind" and without and without.margin is not None:
-        return f"{text} ({amount(without.mean, setting.metric, '+')} without NodeNorm)"
-    return text
+        remarks.append(f"{amount(without.mean, setting.metric, '+')} without NodeNorm")
+    return f"{text} ({'; '.join(remarks)})" if remarks else text
 
 
 def good_networks(summary: Summary, links: Links) -> str:
@@ -191,6 +224,8 @@ def _molecule_advice(summary: Summary, links: Links) -> Iterator[str]:
         text = f"Try SuperNorm on molecules: it {beat} on {listed(ahead)}"
         if behind := [name for name, outcome in outcomes.items() if outcome == "behind"]:
             text += f", but lost on {listed(behind)}"
+        if unclear := [name for name, outcome in outcomes.items() if outcome == "unclear"]:
+            text += f" ({listed(unclear)}: unclear)"
         yield f"{text}."
 
 

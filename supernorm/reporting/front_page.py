@@ -61,13 +61,14 @@ def _numbers(summary: Summary, links: Links) -> Iterator[str]:
 
 
 def _claims(summary: Summary, links: Links) -> Iterator[str]:
-    reasons = answers.why_on_nodes, answers.why_on_graphs, answers.beyond_the_degree
+    reasons = answers.why_on_nodes, answers.why_on_graphs, answers.beyond_the_degree, answers.with_sum_pooling
     yield " ".join(sentence for each in reasons for sentence in each(summary, links)) + "\n"
     yield f"!{link('Gains over BatchNorm', 'figures/effects.png')}\n"
     yield (
-        "SuperNorm is the layer that the authors released. The paper's layer also has another formula for the "
-        "factor. A control keeps something of SuperNorm but not its factor, and counts as a baseline. A claim is "
-        "supported if SuperNorm is ahead of all baselines, and partly if it is ahead of some and behind none. "
+        "SuperNorm is our implementation of the layer that the authors released. The paper's layer also has another "
+        "formula for the factor. A control keeps something of SuperNorm but not its factor, and counts as a "
+        "baseline. A claim is supported if SuperNorm is ahead of all baselines, and partly if it is ahead of some "
+        "and behind none. "
         f"{answers.caveat(summary)} {links.page('The pooled evidence', 'pooled')} has every chance, and "
         f"{links.page('the single comparisons', 'comparisons')} are those of the first rule.\n"
     )

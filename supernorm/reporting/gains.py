@@ -196,6 +196,7 @@ def gains_table(found: Sequence[Setting]) -> Table:
         "A share is a control's gain over SuperNorm's, where the interval of that lies above zero. It is as uncertain "
         "as the two gains, so read it with SuperNorm's lead over that control. The best control has the best mean "
         "validation score.",
+        "A setting counts the seeds that its experiment plans, so a mean can differ from that of a table with more.",
     ]
     header = ["Setting", "Metric", "Layer", "Gain over BatchNorm", "Share", "SuperNorm's lead"]
     table = Table(header, [], 3, notes)

@@ -70,7 +70,7 @@ def _over_smoothing(summary: Summary, links: Links) -> Iterator[str]:
         *((name, "gcn", depth) for name in ("cora", "pubmed") for depth in (16, 32)),
         *(("cora", "gcn-skip", depth) for depth in (16, 32)),
     ):
-        where, arms = f"Accuracy at {layers} layers on {dataset_title(dataset)}", DEEP_ARMS
+        where, arms = f"{layers}-layer accuracy on {dataset_title(dataset)}", DEEP_ARMS
         if model == "gcn-skip":
             where, arms = f"{where} with an initial skip", PLAIN_ARMS
         scores = _scores(summary, "depth-controls", (dataset, model, layers), arms)
@@ -165,7 +165,7 @@ def _overhead(summary: Summary, links: Links) -> Iterator[str]:
     ratios = {each.backend: f"{each.ratio:.2f}" for each in overheads}
     parts = [f"{title} {ratios.get(backend, 'not run')}" for backend, title in BACKENDS.items()]
     where = links.page("Training time", "table6")
-    yield f"{where}, with BatchNorm's as 1: {', '.join(parts)}, paper (GPU) {overheads[0].paper:.2f}."
+    yield f"{where}, relative to BatchNorm's: {', '.join(parts)}, paper (GPU) {overheads[0].paper:.2f}."
     yield "A GPU runs the `torch` backend."
 
 

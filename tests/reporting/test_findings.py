@@ -158,7 +158,7 @@ def test_the_best_control_is_chosen_on_validation_data(plans, store):
         ("gain of SuperNorm", pytest.approx(0.1)),
         ("gain of BatchNorm + size input", pytest.approx(0.05)),
     ]
-    assert "degree alone gets 100%, and BatchNorm with a size input gets 50%" in said(
+    assert "as the factor gets 100%, and BatchNorm given graph sizes gets 50%" in said(
         answers.why_on_graphs, summary
     )
 
@@ -171,7 +171,9 @@ def test_the_factor_beats_the_degree_only_by_a_clear_lead(plans, store, errors, 
         fill(store, plans["molecule-controls"], ("zinc", "gcn", 4, norm), scores)
     summary = summary_of(plans, store, "molecule-controls")
     assert ("0.080 lower MAE in ZINC" in said(answers.beyond_the_degree, summary)) == is_ahead
-    assert ("degree alone gets 20%" in said(answers.why_on_graphs, summary)) == (len(errors) > 1)
+    reasons = said(answers.why_on_graphs, summary)
+    assert ("as the factor gets 20%" in reasons) == (len(errors) > 1)
+    assert ("clearly beats the degree only on ZINC." in reasons) == is_ahead
 
 
 def test_a_mean_gain_that_single_seeds_turn_round_is_given_both_ways(plans, store):
@@ -220,8 +222,38 @@ def test_a_good_networks_gain_comes_with_the_degrees_share_of_it(plans, store, d
         fill(store, plans["modern"], ("zinc", "gine-short", 8, norm), around(error))
     summary = summary_of(plans, store, "modern")
     assert answers.good_networks(summary, Links(summary)).endswith(
-        f"- Better: 0.050 lower MAE on ZINC with Shortened GINE (the degree alone gets {share})."
+        f"- Better: 0.050 lower MAE on ZINC with Shortened GINE (the degree gets {share})."
     )
+
+
+@pytest.mark.parametrize("rivals", [(), ("degree", "layernorm")])
+def test_a_gain_that_the_rankings_correction_leaves_unclear_is_marked(plans, store, rivals):
+    """A gain of 0.028 has t = 3.43 and p = 0.027: under 0.05, but not under a third of it."""
+    for norm, error in {"batchnorm": 0.2, "supernorm": 0.172, **dict.fromkeys(rivals, 0.172)}.items():
+        fill(store, plans["modern"], ("zinc", "gine-short", 8, norm), around(error))
+    summary = summary_of(plans, store, "modern")
+    text = answers.good_networks(summary, Links(summary))
+    assert "- Better: 0.028 lower MAE" in text
+    assert ("unclear after Holm's correction" in text) == bool(rivals)
+
+
+def test_the_advice_on_molecules_names_the_dataset_without_a_clear_gain(plans, store):
+    for model, layers in itertools.product(("gcn", "gat", "gin"), (4, 16, 32)):
+        fill(store, plans["table2"], ("zinc", model, layers, "supernorm"), [0.4])
+        fill(store, plans["table2"], ("zinc", model, layers, "batchnorm"), [0.5])
+    for norm in ("supernorm", "batchnorm"):
+        fill(store, plans["table2"], ("ogbg-molhiv", "gcn", 4, norm), around(0.7))
+    advice = said(answers.advice, summary_of(plans, store, "table2"))
+    assert "it beat BatchNorm on ZINC (ogbg-molhiv: unclear)." in advice
+
+
+@pytest.mark.parametrize(("norm", "is_left_out"), [("unitynorm", True), ("graphnorm", False)])
+def test_the_caveat_counts_the_baselines_that_were_left_out(plans, store, norm, is_left_out):
+    for model, each in itertools.product(("gcn", "gin"), (norm, "supernorm")):
+        fill(store, plans["table2"], ("ogbg-moltoxcast", model, 4, each), around(0.6))
+    assert (
+        "excluded 1 weak baseline and" in answers.caveat(summary_of(plans, store, "table2"))
+    ) == is_left_out
 
 
 def test_the_layer_without_the_node_step_is_reported_but_is_no_control(plans, store):
@@ -249,7 +281,7 @@ def test_the_layer_without_the_node_step_is_reported_but_is_no_control(plans, st
 def test_what_sum_pooling_leaves_of_the_gain_is_said_either_way(plans, store, error, gain):
     for norm, mean in (("batchnorm", 0.5), ("supernorm", error)):
         fill(store, plans["molecule-controls"], ("zinc", "gcn-sum", 4, norm), around(mean))
-    assert gain in said(answers.why_on_graphs, summary_of(plans, store, "molecule-controls"))
+    assert gain in said(answers.with_sum_pooling, summary_of(plans, store, "molecule-controls"))
 
 
 def test_a_stand_in_does_not_test_the_claim_on_links(plans, store):
