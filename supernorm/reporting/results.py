@@ -190,7 +190,7 @@ class Results:
         """Provenance of the (dataset, record) pairs, and why the `lacking` datasets have empty cells."""
         records = list(records)
         notes = [
-            f"No data for {dataset_title(name)}: {why}"
+            f"No data for {dataset_title(name)}. The last machine to try it reported: {why}."
             for name in dict.fromkeys(lacking)
             if (why := self.absence(name))
         ]

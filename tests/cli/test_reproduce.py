@@ -123,7 +123,7 @@ def test_a_missing_dataset_marks_its_cells_with_the_reason(cli):
     assert "120 runs cannot start without their data. They would take roughly" in said
     assert ("12 of 12 cells not run" in text, "|" in text) == (True, False)
     assert "51.91,0.874,,no data" in (LOCAL / "tables/table5.csv").read_text()
-    assert "No data for ogbn-proteins:" in text
+    assert "No data for ogbn-proteins. The last machine to try it reported: ogbn-proteins is not on" in text
 
 
 def test_a_failed_run_is_listed_the_rest_go_on_and_the_next_command_retries_it(cli, monkeypatch):
