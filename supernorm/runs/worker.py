@@ -171,8 +171,9 @@ def work(worklist: Worklist, slot: int, store: Store, patient: bool = True) -> d
         waiting = list(enumerate(worklist.jobs, 1))
         while waiting:
             waiting = [(n, job) for n, job in waiting if not worklist.should_stop() and not attempt(job, n)]
-            if waiting and patient and worklist.sharing == 1:
-                log.info("Waiting for %s, which another process is running.", waiting[0][1].label)
+            held = (job for _, job in waiting if store.is_running(job.identity))
+            if patient and worklist.sharing == 1 and (awaited := next(held, None)):
+                log.info("Waiting for %s, which another process is running.", awaited.label)
             while patient and waiting and all(store.is_running(job.identity) for _, job in waiting):
                 if worklist.should_stop():
                     break

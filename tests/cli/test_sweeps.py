@@ -1,5 +1,6 @@
 """Sweeps in real processes."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -120,6 +121,15 @@ def test_a_run_that_another_worker_holds_is_awaited_and_taken_over(sweep, cli):
         assert "|sweep|5|1|0|0|" in cli("status", "sweep.yaml", "--results", "out")[1].replace(" ", "")
     assert process.wait() == 0
     assert outcomes("out") == sweep.expected
+
+
+def test_a_run_that_its_holder_has_let_go_is_not_said_to_be_running(cli, tmp_path, monkeypatch):
+    (tmp_path / "sweep.yaml").write_text(EXPERIMENT)
+    claim, refusals = Store.claim, [contextlib.nullcontext(False)]
+    monkeypatch.setattr(Store, "claim", lambda *given: refusals.pop() if refusals else claim(*given))
+    code, said = cli("reproduce", "sweep.yaml", "--seeds", "1", "--results", "out", *OPTIONS)
+    assert (code, refusals, len(outcomes("out"))) == (0, [], 2)
+    assert "Waiting for" not in said
 
 
 def alive(processes):
