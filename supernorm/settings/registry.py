@@ -34,7 +34,9 @@ NORMS = {
     "batchnorm": Entry("BatchNorm", "norms.batchnorm.BatchNorm"),
     "graphnorm": Entry("GraphNorm", "norms.graphnorm.GraphNorm", {"mean_scale": (float, 1.0)}),
     "exprenorm": Entry("ExpreNorm", "norms.exprenorm.ExpreNorm"),
-    "unitynorm": Entry("UnityNorm", "norms.unitynorm.UnityNorm", reads_edges=True),
+    "unitynorm": Entry(
+        "UnityNorm", "norms.unitynorm.UnityNorm", {"graph_weight": (NonNegative, 1.0)}, reads_edges=True
+    ),
     "pairnorm": Entry(
         "PairNorm",
         "norms.pairnorm.PairNorm",

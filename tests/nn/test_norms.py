@@ -50,16 +50,19 @@ def graphnorm(norm, graph, h):
     return each_graph(graph, h, one)
 
 
+def by_neighbourhood(graph, h):
+    source, target = graph.edges.source, graph.edges.target
+    near = [torch.cat([h[v], h[source[target == v]].flatten()]) for v in range(len(h))]
+    return torch.stack(
+        [(row - values.mean()) / (values.std() + 1e-5) for row, values in zip(h, near, strict=True)]
+    )
+
+
 def unitynorm(norm, graph, h):
     whole = each_graph(
         graph, h, lambda part: (part - part.mean(0)) / ((part.std(0) if len(part) > 1 else 0) + 1e-5)
     )
-    source, target = graph.edges.source, graph.edges.target
-    near = [torch.cat([h[v], h[source[target == v]].flatten()]) for v in range(len(h))]
-    adjacent = torch.stack(
-        [(row - values.mean()) / (values.std() + 1e-5) for row, values in zip(h, near, strict=True)]
-    )
-    parts = torch.stack([standard(h), standard(h, 1), whole, adjacent])
+    parts = torch.stack([standard(h), standard(h, 1), whole, by_neighbourhood(graph, h)])
     return norm.weight * (parts * (norm.mixture / norm.mixture.sum(0))[:, None]).sum(0) + norm.bias
 
 
@@ -194,6 +197,18 @@ def test_unitynorm_with_only_its_batch_part_is_batchnorm_in_training_and_after()
         features = noise(23, 5) * (step + 1) + step
         torch.testing.assert_close(ours.train(training)(graph, features), theirs.train(training)(features))
     torch.testing.assert_close(list(ours.buffers()), list(theirs.buffers()))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_unitynorm_can_start_without_its_graph_part_and_still_learn_it(backend):
+    settings = NormSettings(name="unitynorm", graph_weight=0)
+    graph, features = plain_batch(), noise(23, 5) + 1
+    norm = use_backend(build_norm(settings, 5), backend)
+    output = norm(graph, features)
+    parts = standard(features), standard(features, 1), by_neighbourhood(graph, features)
+    torch.testing.assert_close(output, sum(parts) / 3)
+    (output * features).sum().backward()
+    assert norm.mixture.grad[2].abs().min() > 0
 
 
 def test_unitynorm_keeps_its_mixture_from_going_negative():

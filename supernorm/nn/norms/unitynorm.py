@@ -16,17 +16,17 @@ class UnityNorm(Layer):
     """γ · Σ_k (λ_k / Σλ) · ĥ_k + β, over four standardisations ĥ_k.
 
     They are taken over the batch, the node, the graph, and the node with its neighbours. The last two
-    use the unbiased deviation, which is 0 for a single value. The λ start at 1, and `constrain` keeps
-    them from going negative.
+    use the unbiased deviation, which is 0 for a single value. The graph's λ starts at `graph_weight` and
+    the others at 1. `constrain` keeps them from going negative.
     """
 
     reads_edges = True
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, graph_weight: float = 1.0) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.ones(width))
         self.bias = nn.Parameter(torch.zeros(width))
-        self.mixture = nn.Parameter(torch.ones(4, width))
+        self.mixture = nn.Parameter(torch.tensor([1.0, 1.0, graph_weight, 1.0])[:, None].repeat(1, width))
         self.batch_norm = BatchNorm(width, affine=False)
 
     def constrain(self) -> None:
