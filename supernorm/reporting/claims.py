@@ -125,16 +125,28 @@ class Finding:
         return found
 
     def left_out(self) -> list[str]:
-        """The baselines with a published score and runs of ours that stand in a setting of the claim, uncompared."""
+        """The baselines with a published score and runs of ours that stand in a setting of the claim, uncompared.
+
+        One that is compared in other settings of the same dataset and experiment names those that it is left out of.
+        """
         compared = {(each.results.name, key) for each in self.comparisons for key in (each.key, each.other)}
         experiments = {each.results.name: each.results for each in self.comparisons}
-        return [
-            f"{results.title('norm', key.norm)} on {results.title('dataset', key.dataset)} in {name}"
-            for name, results in experiments.items()
-            for key, cell in results.cells.items()
-            if cell.records and cell.paper and (name, key) not in compared
-            if (name, key._replace(norm="supernorm")) in compared
-        ]
+        settings: dict[tuple[str, str, str], list[str]] = {}
+        for name, results in experiments.items():
+            for key, cell in results.cells.items():
+                is_in_claim = (name, key._replace(norm="supernorm")) in compared
+                if is_in_claim and cell.records and cell.paper and (name, key) not in compared:
+                    setting = f"{results.title('model', key.model)} at {key.layers} layers"
+                    settings.setdefault((name, key.dataset, key.norm), []).append(setting)
+        compared_elsewhere = {(name, key.dataset, key.norm) for name, key in compared}
+        labels = []
+        for (name, dataset, norm), left in settings.items():
+            results = experiments[name]
+            label = f"{results.title('norm', norm)} on {results.title('dataset', dataset)} in {name}"
+            if (name, dataset, norm) in compared_elsewhere:
+                label += f" ({', '.join(left)})"
+            labels.append(label)
+        return labels
 
     @functools.cached_property
     def by_baseline(self) -> list[BaselineResult]:

@@ -99,7 +99,7 @@ def _graph_tasks(summary: Summary, links: Links) -> Iterator[str]:
         where = links.page(f"{metric} of a 4-layer GCN on {dataset_title(dataset)}", "molecule-controls")
         yield f"{where}: {plain}. With sum pooling: {summed}."
     if left_out := summary.finding("best-on-graphs").left_out():
-        yield f"Left out, since ours is far worse than the paper's for no known reason: {listed(left_out)}."
+        yield f"Left out, since ours is far worse than the paper's: {listed(left_out)}."
 
 
 def _node_tasks(summary: Summary, links: Links) -> Iterator[str]:

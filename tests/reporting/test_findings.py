@@ -84,7 +84,8 @@ def test_a_claim_counts_its_comparisons_with_lower_errors_as_better(plans, store
     assert (finding.verdict, finding.earlier_verdict, len(finding.comparisons)) == (
         "unclear",
         "mixed",
-        (27 + 2) * 5 - 9 - 1,  # without UnityNorm on ogbg-moltoxcast, and GraphNorm in Table 4 on ZINC
+        # Without UnityNorm on ogbg-moltoxcast and at depth on ZINC, and GraphNorm in Table 4 on ZINC.
+        (27 + 2) * 5 - 9 - 1 - 1,
     )
 
 
@@ -254,6 +255,16 @@ def test_the_caveat_counts_the_baselines_that_were_left_out(plans, store, norm, 
     assert (
         "excluded 1 weak baseline and" in answers.caveat(summary_of(plans, store, "table2"))
     ) == is_left_out
+
+
+def test_a_baseline_that_is_left_out_of_some_settings_names_them(plans, store):
+    for layers, norm in itertools.product((16, 32), ("unitynorm", "supernorm")):
+        fill(store, plans["table2"], ("zinc", "gcn", layers, norm), [0.6])
+        fill(store, plans["table2"], ("ogbg-moltoxcast", "gcn", layers, norm), [0.6])
+    assert summary_of(plans, store, "table2").finding("best-on-graphs").left_out() == [
+        "UnityNorm on ogbg-moltoxcast in Table 2",
+        "UnityNorm on ZINC in Table 2 (GCN at 32 layers)",
+    ]
 
 
 def test_the_layer_without_the_node_step_is_reported_but_is_no_control(plans, store):
