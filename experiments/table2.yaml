@@ -12,9 +12,7 @@ grids:
     norm: [none, graphnorm, unitynorm, exprenorm, batchnorm, supernorm]
 evidence:
   - {claim: best-on-graphs, against: [none, graphnorm, exprenorm, batchnorm]}
-  - {claim: best-on-graphs, against: [unitynorm], where: {dataset: [ogbg-molhiv]}}
-  - {claim: best-on-graphs, against: [unitynorm], where: {dataset: [zinc], layers: [4, 16]}}
-  - {claim: best-on-graphs, against: [unitynorm], where: {dataset: [zinc], layers: [32], model: [gat, gin]}}
+  - {claim: best-on-graphs, against: [unitynorm], where: {dataset: [ogbg-molhiv, zinc]}}
   - {claim: steadier-training, against: [batchnorm], value: wobble}
 paper: |
   dataset,model,layers,norm,split,metric,mean,std

@@ -19,8 +19,7 @@ grids:
 rows: [norm]
 columns: [dataset]
 evidence:
-  - {claim: best-on-graphs, against: [none, exprenorm, batchnorm, unitynorm]}
-  - {claim: best-on-graphs, against: [graphnorm], where: {dataset: [ogbg-molhiv]}}
+  - {claim: best-on-graphs, against: [none, exprenorm, batchnorm, unitynorm, graphnorm]}
 paper: |
   dataset,model,layers,norm,split,metric,mean,std
   ogbg-molhiv,gcn,4,none,test,rocauc,77.21,0.430

@@ -11,6 +11,7 @@ import scipy
 FEWEST_SEEDS = 3
 PAPER_SEEDS = 10
 LEVEL = 0.05
+FAR = 5  # of the paper's standard deviations
 
 
 def agrees(values: Sequence[float], paper_mean: float, paper_std: float, slack: float) -> bool | None:
@@ -19,6 +20,11 @@ def agrees(values: Sequence[float], paper_mean: float, paper_std: float, slack: 
         return None
     error = math.sqrt(statistics.variance(values) / len(values) + paper_std**2 / PAPER_SEEDS)
     return abs(statistics.fmean(values) - paper_mean) <= max(2 * error, slack) + 1e-12
+
+
+def is_far_worse(shortfall: float, paper_std: float, slack: float) -> bool:
+    """Whether a mean falls short of the paper's by more than the luck of even a single seed explains."""
+    return shortfall > max(FAR * paper_std, slack)
 
 
 class Difference(NamedTuple):

@@ -139,7 +139,7 @@ def beyond_the_degree(summary: Summary, links: Links) -> Iterator[str]:
 def caveat(summary: Summary) -> str:
     raised = sum(finding.is_raised for finding in summary.findings)
     changes = f"changed this rule, raising {counted(raised, 'verdict')}"
-    if left_out := summary.finding("best-on-graphs").left_out():
+    if left_out := {label for finding in summary.findings for label in finding.left_out()}:
         changes = f"excluded {counted(len(left_out), 'weak baseline')} and {changes}"
     return f"After seeing results, we {changes}."
 

@@ -16,6 +16,7 @@ from supernorm.reporting.counts import Separation, has_collisions, told_apart
 from supernorm.reporting.gains import merit_scale
 from supernorm.reporting.measured import BACKENDS, Overhead, overheads
 from supernorm.reporting.results import Results
+from supernorm.reporting.scores import is_weak
 from supernorm.runs.summary import shown_scale
 
 WOBBLE_EPOCHS = 100
@@ -101,11 +102,15 @@ class BaselineResult(NamedTuple):
 
 @dataclass
 class Finding:
-    """The evidence on one claim, for the layer of the authors' code or for that of the paper `as_written`."""
+    """The evidence on one claim, for the layer of the authors' code or for that of the paper `as_written`.
+
+    The `weak` comparisons do not count: their baseline is far worse than the paper's.
+    """
 
     name: str
     as_written: bool = False
     comparisons: list[Comparison] = field(default_factory=list)
+    weak: list[Comparison] = field(default_factory=list)
     has_counterexample: bool = False
     separations: list[Separation] = field(default_factory=list)
     overheads: list[Overhead] = field(default_factory=list)
@@ -129,12 +134,18 @@ class Finding:
 
         One that is compared in other settings of the same dataset and experiment names those that it is left out of.
         """
-        compared = {(each.results.name, key) for each in self.comparisons for key in (each.key, each.other)}
-        experiments = {each.results.name: each.results for each in self.comparisons}
+        compared = {(each.results.name, each.other) for each in self.comparisons}
+        listed = [*self.comparisons, *self.weak]
+        claimed = {(each.results.name, each.key) for each in listed}
+        baselines = {(each.results.name, each.other.norm) for each in listed}
+        experiments = {each.results.name: each.results for each in listed}
         settings: dict[tuple[str, str, str], list[str]] = {}
         for name, results in experiments.items():
             for key, cell in results.cells.items():
-                is_in_claim = (name, key._replace(norm="supernorm")) in compared
+                is_in_claim = (name, key._replace(norm="supernorm")) in claimed and (
+                    name,
+                    key.norm,
+                ) in baselines
                 if is_in_claim and cell.records and cell.paper and (name, key) not in compared:
                     setting = f"{results.title('model', key.model)} at {key.layers} layers"
                     settings.setdefault((name, key.dataset, key.norm), []).append(setting)
@@ -233,6 +244,8 @@ def findings(experiments: Sequence[Results]) -> list[Finding]:
                 finding = written if key.norm == AS_WRITTEN else code
                 if evidence.value == "epoch_time":
                     finding.overheads += overheads(results, key, other)
+                elif is_weak(results.cells[other]):
+                    finding.weak.append(compared(results, key, other, evidence.value))
                 else:
                     finding.comparisons.append(compared(results, key, other, evidence.value))
     return list(found.values())

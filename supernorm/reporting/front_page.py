@@ -8,7 +8,7 @@ from pathlib import Path
 from supernorm.prose import counted
 from supernorm.reporting import answers, devices, evidence, gains, paper_agreement, places, wording
 from supernorm.reporting.across_experiments import Links, Summary
-from supernorm.reporting.grounds import GROUNDS
+from supernorm.reporting.grounds import GROUNDS, weak_baselines
 from supernorm.reporting.outputs import write_outputs
 from supernorm.reporting.results import Results, dataset_title
 from supernorm.reporting.tables import Markup, Table, link, listed, markdown_text
@@ -75,10 +75,10 @@ def _claims(summary: Summary, links: Links) -> Iterator[str]:
     ordered = sorted(summary.findings, key=lambda finding: list(GROUNDS).index(finding.name))
     yield evidence.verdicts_table(ordered).markdown(padded=False)
     yield "### The evidence\n"
-    items = [
-        f"- **{summary.finding(claim).claim}.** {' '.join(grounds(summary, links))}\n"
-        for claim, grounds in GROUNDS.items()
-    ]
+    items = []
+    for claim, grounds in GROUNDS.items():
+        sentences = [*grounds(summary, links), *weak_baselines(summary, claim)]
+        items.append(f"- **{summary.finding(claim).claim}.** {' '.join(sentences)}\n")
     if found := places.places(summary.experiments):
         items.append(f"- **Where it does not help.** {places.lowest_places(found, NAMED_PLACES)}\n")
     yield "".join(items)

@@ -98,8 +98,6 @@ def _graph_tasks(summary: Summary, links: Links) -> Iterator[str]:
         summed = _scores(summary, "molecule-controls", (dataset, "gcn-sum", 4), PLAIN_ARMS)
         where = links.page(f"{metric} of a 4-layer GCN on {dataset_title(dataset)}", "molecule-controls")
         yield f"{where}: {plain}. With sum pooling: {summed}."
-    if left_out := summary.finding("best-on-graphs").left_out():
-        yield f"Left out, since ours is far worse than the paper's: {listed(left_out)}."
 
 
 def _node_tasks(summary: Summary, links: Links) -> Iterator[str]:
@@ -177,6 +175,11 @@ def _unique_factor(summary: Summary, links: Links) -> Iterator[str]:
     factors = links.page(f"{values['factors']['released']:,} distinct factors", "expressivity")
     yield f"{values['neighbourhoods']:,} small neighbourhoods have {factors}."
     yield f"With the paper's formula they have {values['factors']['paper']:,}."
+
+
+def weak_baselines(summary: Summary, claim: str) -> Iterator[str]:
+    if left_out := summary.finding(claim).left_out():
+        yield f"Left out, since ours is far worse than the paper's: {listed(left_out)}."
 
 
 GROUNDS: dict[str, Callable[[Summary, Links], Iterator[str]]] = {

@@ -3,7 +3,7 @@
 import statistics
 from typing import Any, NamedTuple
 
-from supernorm.analysis.statistics import FEWEST_SEEDS, agrees
+from supernorm.analysis.statistics import FEWEST_SEEDS, agrees, is_far_worse
 from supernorm.errors import InputError
 from supernorm.planning.plan import Key, Plan
 from supernorm.prose import counted
@@ -30,6 +30,11 @@ class CellScore(NamedTuple):
     agrees: bool | None
 
 
+def _slack(metric: str) -> float:
+    """The difference from the paper that never matters."""
+    return 0.02 if lower_is_better(metric) else 1
+
+
 def cell_score(cell: Cell, name: str) -> CellScore:
     is_loss = name.endswith("loss")
     scale = 1 if is_loss or name == "parameters" else shown_scale(cell.metric)[0]
@@ -39,8 +44,19 @@ def cell_score(cell: Cell, name: str) -> CellScore:
     paper_mean, paper_std = (float(row[part]) if row.get(part) else None for part in ("mean", "std"))
     agreement = None
     if paper_mean is not None and not is_loss and not cell.is_blind:
-        agreement = agrees(values, paper_mean, paper_std or 0, 0.02 if lower_is_better(cell.metric) else 1)
+        agreement = agrees(values, paper_mean, paper_std or 0, _slack(cell.metric))
     return CellScore(mean, std, len(values), paper_mean, paper_std, agreement)
+
+
+def is_weak(cell: Cell) -> bool:
+    """Whether its test score is far worse than the paper's."""
+    score = cell_score(cell, "test")
+    if score.mean is None or score.paper_mean is None or score.paper_std is None:
+        return False
+    excess = score.mean - score.paper_mean
+    return is_far_worse(
+        excess if lower_is_better(cell.metric) else -excess, score.paper_std, _slack(cell.metric)
+    )
 
 
 def _state(results: Results, cell: Cell) -> str:

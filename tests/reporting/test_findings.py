@@ -24,7 +24,9 @@ from supernorm.runs.records import Measurement
 from supernorm.runs.store import Store
 from tests.reporting.test_scores import fill, timed
 
-NAMES = "table1 table2 table4 table6 figure6 coauthor depth-controls molecule-controls modern expressivity"
+NAMES = (
+    "table1 table2 table3 table4 table6 figure6 coauthor depth-controls molecule-controls modern expressivity"
+)
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +69,7 @@ def test_a_claim_counts_its_comparisons_with_lower_errors_as_better(plans, store
         "unitynorm": [0.1, 0.1],
     }
     for norm, errors in arms.items():
-        fill(store, plans["table2"], ("zinc", "gin", 4, norm), errors)
+        fill(store, plans["table2"], ("zinc", "gcn", 4, norm), errors)
     finding = summary_of(plans, store, "table2", "table4").finding("best-on-graphs")
     assert {each.against: each.pooled and each.pooled.chance for each in finding.by_baseline} == {
         "NoNorm": pytest.approx(5.5 / 9),
@@ -84,8 +86,7 @@ def test_a_claim_counts_its_comparisons_with_lower_errors_as_better(plans, store
     assert (finding.verdict, finding.earlier_verdict, len(finding.comparisons)) == (
         "unclear",
         "mixed",
-        # Without UnityNorm on ogbg-moltoxcast and at depth on ZINC, and GraphNorm in Table 4 on ZINC.
-        (27 + 2) * 5 - 9 - 1 - 1,
+        (27 + 2) * 5 - 9,  # without UnityNorm on ogbg-moltoxcast
     )
 
 
@@ -243,7 +244,7 @@ def test_the_advice_on_molecules_names_the_dataset_without_a_clear_gain(plans, s
         fill(store, plans["table2"], ("zinc", model, layers, "supernorm"), [0.4])
         fill(store, plans["table2"], ("zinc", model, layers, "batchnorm"), [0.5])
     for norm in ("supernorm", "batchnorm"):
-        fill(store, plans["table2"], ("ogbg-molhiv", "gcn", 4, norm), around(0.7))
+        fill(store, plans["table2"], ("ogbg-molhiv", "gcn", 4, norm), around(0.76))
     advice = said(answers.advice, summary_of(plans, store, "table2"))
     assert "it beat BatchNorm on ZINC (ogbg-molhiv: unclear)." in advice
 
@@ -257,9 +258,44 @@ def test_the_caveat_counts_the_baselines_that_were_left_out(plans, store, norm, 
     ) == is_left_out
 
 
+@pytest.mark.parametrize(
+    ("experiment", "claim", "key", "score", "is_left_out"),
+    [
+        # The paper has 0.655 ± 0.025, so the limit is 0.78.
+        ("table2", "best-on-graphs", ("zinc", "gcn", 32, "batchnorm"), 0.77, False),
+        ("table2", "best-on-graphs", ("zinc", "gcn", 32, "batchnorm"), 0.79, True),
+        ("table2", "best-on-graphs", ("zinc", "gcn", 32, "batchnorm"), 0.3, False),
+        # With 1.451 ± 0.001, the slack of 0.02 sets the limit.
+        ("table2", "best-on-graphs", ("zinc", "gat", 32, "exprenorm"), 1.47, False),
+        ("table2", "best-on-graphs", ("zinc", "gat", 32, "exprenorm"), 1.48, True),
+        # An accuracy of 58.70 ± 1.45 puts it at 51.45.
+        ("table3", "best-on-nodes", ("pubmed", "graphsage", 16, "meannorm"), 0.52, False),
+        ("table3", "best-on-nodes", ("pubmed", "graphsage", 16, "meannorm"), 0.51, True),
+    ],
+)
+def test_a_baseline_far_worse_than_the_papers_does_not_count(
+    plans, store, experiment, claim, key, score, is_left_out
+):
+    fill(store, plans[experiment], key, [score])
+    fill(store, plans[experiment], (*key[:3], "supernorm"), [0.6])
+    summary = summary_of(plans, store, experiment)
+    counts = any(each.pooled for each in summary.finding(claim).by_baseline)
+    assert (counts, "excluded 1 weak baseline and" in answers.caveat(summary)) == (
+        not is_left_out,
+        is_left_out,
+    )
+
+
+def test_supernorm_counts_however_far_it_is_behind_the_papers(plans, store):
+    fill(store, plans["table2"], ("zinc", "gcn", 32, "batchnorm"), [0.65])
+    fill(store, plans["table2"], ("zinc", "gcn", 32, "supernorm"), [1.5])
+    finding = summary_of(plans, store, "table2").finding("best-on-graphs")
+    assert [each.pooled.chance for each in finding.by_baseline if each.pooled] == [0]
+
+
 def test_a_baseline_that_is_left_out_of_some_settings_names_them(plans, store):
-    for layers, norm in itertools.product((16, 32), ("unitynorm", "supernorm")):
-        fill(store, plans["table2"], ("zinc", "gcn", layers, norm), [0.6])
+    for (layers, error), norm in itertools.product(((16, 0.6), (32, 1.2)), ("unitynorm", "supernorm")):
+        fill(store, plans["table2"], ("zinc", "gcn", layers, norm), [error])
         fill(store, plans["table2"], ("ogbg-moltoxcast", "gcn", layers, norm), [0.6])
     assert summary_of(plans, store, "table2").finding("best-on-graphs").left_out() == [
         "UnityNorm on ogbg-moltoxcast in Table 2",
