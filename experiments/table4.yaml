@@ -1,7 +1,6 @@
 title: "Table 4: graph-level prediction with residual skips and tuned settings"
 caption: >-
   The paper does not name the backbone; GCN is our guess. GraphNorm's mean scale starts at 0, as in Table 2.
-  On ZINC its error is far above the paper's for no known reason, and counts towards no verdict.
 arms:
   graphnorm: {title: GraphNorm, norm: graphnorm, set: {norm.mean_scale: 0}}
 grids:

@@ -11,7 +11,7 @@ import scipy
 FEWEST_SEEDS = 3
 PAPER_SEEDS = 10
 LEVEL = 0.05
-FAR = 5  # of the paper's standard deviations
+FAR = 3  # of the paper's standard deviations
 
 
 def agrees(values: Sequence[float], paper_mean: float, paper_std: float, slack: float) -> bool | None:
@@ -23,7 +23,7 @@ def agrees(values: Sequence[float], paper_mean: float, paper_std: float, slack: 
 
 
 def is_far_worse(shortfall: float, paper_std: float, slack: float) -> bool:
-    """Whether a mean falls short of the paper's by more than the luck of even a single seed explains."""
+    """Whether a mean falls short of the paper's by more than the paper's own seeds plausibly do."""
     return shortfall > max(FAR * paper_std, slack)
 
 

@@ -139,8 +139,8 @@ def beyond_the_degree(summary: Summary, links: Links) -> Iterator[str]:
 def caveat(summary: Summary) -> str:
     raised = sum(finding.is_raised for finding in summary.findings)
     changes = f"changed this rule, raising {counted(raised, 'verdict')}"
-    if left_out := {label for finding in summary.findings for label in finding.left_out()}:
-        changes = f"excluded {counted(len(left_out), 'weak baseline')} and {changes}"
+    if weak := sum(len(finding.weak) for finding in summary.findings):
+        changes += f", and discarded {counted(weak, 'win')} over poorly reproduced baselines"
     return f"After seeing results, we {changes}."
 
 

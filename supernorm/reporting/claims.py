@@ -104,7 +104,7 @@ class BaselineResult(NamedTuple):
 class Finding:
     """The evidence on one claim, for the layer of the authors' code or for that of the paper `as_written`.
 
-    The `weak` comparisons do not count: their baseline is far worse than the paper's.
+    `weak` holds its wins over a baseline that is far worse than the paper's. Only the first rule counts them.
     """
 
     name: str
@@ -127,37 +127,9 @@ class Finding:
         found: dict[str, Finding] = {}
         for each in self.comparisons:
             found.setdefault(each.key.dataset, Finding(self.name, self.as_written)).comparisons.append(each)
+        for each in self.weak:
+            found.setdefault(each.key.dataset, Finding(self.name, self.as_written)).weak.append(each)
         return found
-
-    def left_out(self) -> list[str]:
-        """The baselines with a published score and runs of ours that stand in a setting of the claim, uncompared.
-
-        One that is compared in other settings of the same dataset and experiment names those that it is left out of.
-        """
-        compared = {(each.results.name, each.other) for each in self.comparisons}
-        listed = [*self.comparisons, *self.weak]
-        claimed = {(each.results.name, each.key) for each in listed}
-        baselines = {(each.results.name, each.other.norm) for each in listed}
-        experiments = {each.results.name: each.results for each in listed}
-        settings: dict[tuple[str, str, str], list[str]] = {}
-        for name, results in experiments.items():
-            for key, cell in results.cells.items():
-                is_in_claim = (name, key._replace(norm="supernorm")) in claimed and (
-                    name,
-                    key.norm,
-                ) in baselines
-                if is_in_claim and cell.records and cell.paper and (name, key) not in compared:
-                    setting = f"{results.title('model', key.model)} at {key.layers} layers"
-                    settings.setdefault((name, key.dataset, key.norm), []).append(setting)
-        compared_elsewhere = {(name, key.dataset, key.norm) for name, key in compared}
-        labels = []
-        for (name, dataset, norm), left in settings.items():
-            results = experiments[name]
-            label = f"{results.title('norm', norm)} on {results.title('dataset', dataset)} in {name}"
-            if (name, dataset, norm) in compared_elsewhere:
-                label += f" ({', '.join(left)})"
-            labels.append(label)
-        return labels
 
     @functools.cached_property
     def by_baseline(self) -> list[BaselineResult]:
@@ -183,7 +155,7 @@ class Finding:
     @functools.cached_property
     def judged(self) -> list[tuple[Comparison, Difference, str]]:
         """By the first rule: the comparisons with enough seeds, each `ahead`, `unclear` or `behind`."""
-        run = [(comparison, gain) for comparison in self.comparisons if (gain := comparison.gain)]
+        run = [(comparison, gain) for comparison in self.comparisons + self.weak if (gain := comparison.gain)]
         return [
             (comparison, gain, ("ahead" if gain.mean > 0 else "behind") if holds else "unclear")
             for (comparison, gain), holds in zip(run, holm([gain.p for _, gain in run]), strict=True)
@@ -227,9 +199,22 @@ def compared(results: Results, key: Key, other: Key, value: str = "test") -> Com
     )
 
 
+def _weak_runs(experiments: Sequence[Results]) -> set[str]:
+    """By identity, since a control shares its baselines' runs with the table that has the paper's scores."""
+    cells = (cell for results in experiments for cell in results.cells.values())
+    return {record.identity for cell in cells if is_weak(cell) for record in cell.records}
+
+
+def _is_weak_win(comparison: Comparison, weak_runs: set[str]) -> bool:
+    baseline = comparison.results.cells[comparison.other]
+    won, _ = settings_won([comparison])
+    return won > 0 and any(record.identity in weak_runs for record in baseline.records)
+
+
 def findings(experiments: Sequence[Results]) -> list[Finding]:
     """Two for each claim: that of the authors' code, and that of the paper's layer."""
     found = {(name, written): Finding(name, written) for name in CLAIMS for written in (False, True)}
+    weak_runs = _weak_runs([results for results in experiments if results.paper])
     for results in experiments:
         for evidence in (each for each in results.plan.experiment.evidence if each.claim):
             code, written = found[evidence.claim, False], found[evidence.claim, True]
@@ -244,8 +229,10 @@ def findings(experiments: Sequence[Results]) -> list[Finding]:
                 finding = written if key.norm == AS_WRITTEN else code
                 if evidence.value == "epoch_time":
                     finding.overheads += overheads(results, key, other)
-                elif is_weak(results.cells[other]):
-                    finding.weak.append(compared(results, key, other, evidence.value))
+                    continue
+                comparison = compared(results, key, other, evidence.value)
+                if _is_weak_win(comparison, weak_runs):
+                    finding.weak.append(comparison)
                 else:
-                    finding.comparisons.append(compared(results, key, other, evidence.value))
+                    finding.comparisons.append(comparison)
     return list(found.values())

@@ -178,8 +178,13 @@ def _unique_factor(summary: Summary, links: Links) -> Iterator[str]:
 
 
 def weak_baselines(summary: Summary, claim: str) -> Iterator[str]:
-    if left_out := summary.finding(claim).left_out():
-        yield f"Left out, since ours is far worse than the paper's: {listed(left_out)}."
+    settings: dict[str, dict[str, None]] = {}
+    for each in summary.finding(claim).weak + summary.finding(claim, as_written=True).weak:
+        title, key = each.results.title, each.other
+        baseline = f"{title('norm', key.norm)} on {title('dataset', key.dataset)} in {each.results.name}"
+        settings.setdefault(baseline, {})[f"{title('model', key.model)} at {key.layers} layers"] = None
+    if named := [f"{baseline} ({', '.join(where)})" for baseline, where in settings.items()]:
+        yield f"Wins that do not count, since our baseline is far worse than the paper's: {listed(named)}."
 
 
 GROUNDS: dict[str, Callable[[Summary, Links], Iterator[str]]] = {

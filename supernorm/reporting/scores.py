@@ -49,9 +49,9 @@ def cell_score(cell: Cell, name: str) -> CellScore:
 
 
 def is_weak(cell: Cell) -> bool:
-    """Whether its test score is far worse than the paper's."""
+    """Whether its test score is far worse than the paper's, and not within the noise of our own seeds."""
     score = cell_score(cell, "test")
-    if score.mean is None or score.paper_mean is None or score.paper_std is None:
+    if score.agrees or score.mean is None or score.paper_mean is None or score.paper_std is None:
         return False
     excess = score.mean - score.paper_mean
     return is_far_worse(

@@ -58,8 +58,8 @@ def readme_findings(summary: Summary, folder: str) -> str:
         " ".join(answers.why_on_nodes(summary, links)),
         " ".join(answers.why_on_graphs(summary, links)),
         f"!{links.file('Gains', 'figures/effects.png')}",
-        f"In {links.file('our report', 'README.md')}, “yes” means ahead of all baselines, including simpler *controls* "
-        f"(green); “partly”, ahead of some and behind none. {answers.caveat(summary)}",
+        "Below, “yes” means ahead of all baselines, including simpler *controls* (green); “partly”, ahead of some "
+        f"and behind none. {answers.caveat(summary)} See {links.file('our report', 'README.md')}.",
         table.markdown(padded=False).rstrip(),
         f"### {QUESTIONS[2]}",
         answers.good_networks(summary, links),

@@ -16,7 +16,7 @@ from supernorm.reporting.claims import wobble
 from supernorm.reporting.evidence import pooled_table
 from supernorm.reporting.figures.effects import effects
 from supernorm.reporting.gains import gains_table
-from supernorm.reporting.grounds import GROUNDS
+from supernorm.reporting.grounds import GROUNDS, weak_baselines
 from supernorm.reporting.places import lowest_places, places
 from supernorm.reporting.results import Results
 from supernorm.reporting.wording import REPORT_ONLY, readme_findings
@@ -86,7 +86,7 @@ def test_a_claim_counts_its_comparisons_with_lower_errors_as_better(plans, store
     assert (finding.verdict, finding.earlier_verdict, len(finding.comparisons)) == (
         "unclear",
         "mixed",
-        (27 + 2) * 5 - 9,  # without UnityNorm on ogbg-moltoxcast
+        (27 + 2) * 5,
     )
 
 
@@ -249,58 +249,50 @@ def test_the_advice_on_molecules_names_the_dataset_without_a_clear_gain(plans, s
     assert "it beat BatchNorm on ZINC (ogbg-molhiv: unclear)." in advice
 
 
-@pytest.mark.parametrize(("norm", "is_left_out"), [("unitynorm", True), ("graphnorm", False)])
-def test_the_caveat_counts_the_baselines_that_were_left_out(plans, store, norm, is_left_out):
-    for model, each in itertools.product(("gcn", "gin"), (norm, "supernorm")):
-        fill(store, plans["table2"], ("ogbg-moltoxcast", model, 4, each), around(0.6))
-    assert (
-        "excluded 1 weak baseline and" in answers.caveat(summary_of(plans, store, "table2"))
-    ) == is_left_out
-
-
 @pytest.mark.parametrize(
-    ("experiment", "claim", "key", "score", "is_left_out"),
+    ("experiment", "claim", "key", "scores", "ours", "is_left_out"),
     [
-        # The paper has 0.655 ± 0.025, so the limit is 0.78.
-        ("table2", "best-on-graphs", ("zinc", "gcn", 32, "batchnorm"), 0.77, False),
-        ("table2", "best-on-graphs", ("zinc", "gcn", 32, "batchnorm"), 0.79, True),
-        ("table2", "best-on-graphs", ("zinc", "gcn", 32, "batchnorm"), 0.3, False),
+        # The paper has 0.650 ± 0.032, so the limit is 0.746.
+        ("table2", "best-on-graphs", ("zinc", "gcn", 32, "unitynorm"), [0.74], 0.5, False),
+        ("table2", "best-on-graphs", ("zinc", "gcn", 32, "unitynorm"), [0.75], 0.5, True),
+        ("table2", "best-on-graphs", ("zinc", "gcn", 32, "unitynorm"), [0.3], 0.2, False),
+        # A loss counts.
+        ("table2", "best-on-graphs", ("zinc", "gcn", 32, "unitynorm"), [0.9], 1.2, False),
         # With 1.451 ± 0.001, the slack of 0.02 sets the limit.
-        ("table2", "best-on-graphs", ("zinc", "gat", 32, "exprenorm"), 1.47, False),
-        ("table2", "best-on-graphs", ("zinc", "gat", 32, "exprenorm"), 1.48, True),
-        # An accuracy of 58.70 ± 1.45 puts it at 51.45.
-        ("table3", "best-on-nodes", ("pubmed", "graphsage", 16, "meannorm"), 0.52, False),
-        ("table3", "best-on-nodes", ("pubmed", "graphsage", 16, "meannorm"), 0.51, True),
+        ("table2", "best-on-graphs", ("zinc", "gat", 32, "exprenorm"), [1.47], 0.5, False),
+        ("table2", "best-on-graphs", ("zinc", "gat", 32, "exprenorm"), [1.48], 0.5, True),
+        # An accuracy of 76.68 ± 0.91 puts it at 73.95, unless our own seeds spread so far that the cell agrees.
+        ("table3", "best-on-nodes", ("pubmed", "graphsage", 4, "meannorm"), [0.74], 0.8, False),
+        ("table3", "best-on-nodes", ("pubmed", "graphsage", 4, "meannorm"), around(0.7), 0.8, True),
+        ("table3", "best-on-nodes", ("pubmed", "graphsage", 4, "meannorm"), [0.6, 0.71, 0.79], 0.8, False),
     ],
 )
-def test_a_baseline_far_worse_than_the_papers_does_not_count(
-    plans, store, experiment, claim, key, score, is_left_out
+def test_a_win_over_a_baseline_far_worse_than_the_papers_does_not_count(
+    plans, store, experiment, claim, key, scores, ours, is_left_out
 ):
-    fill(store, plans[experiment], key, [score])
-    fill(store, plans[experiment], (*key[:3], "supernorm"), [0.6])
+    fill(store, plans[experiment], key, scores)
+    fill(store, plans[experiment], (*key[:3], "supernorm"), [ours])
     summary = summary_of(plans, store, experiment)
-    counts = any(each.pooled for each in summary.finding(claim).by_baseline)
-    assert (counts, "excluded 1 weak baseline and" in answers.caveat(summary)) == (
-        not is_left_out,
-        is_left_out,
-    )
+    assert any(each.pooled for each in summary.finding(claim).by_baseline) != is_left_out
+    assert ("discarded 1 win over" in answers.caveat(summary)) == is_left_out
 
 
-def test_supernorm_counts_however_far_it_is_behind_the_papers(plans, store):
-    fill(store, plans["table2"], ("zinc", "gcn", 32, "batchnorm"), [0.65])
-    fill(store, plans["table2"], ("zinc", "gcn", 32, "supernorm"), [1.5])
-    finding = summary_of(plans, store, "table2").finding("best-on-graphs")
-    assert [each.pooled.chance for each in finding.by_baseline if each.pooled] == [0]
+def test_a_weak_baseline_is_weak_in_the_controls_that_share_it_but_not_for_the_first_rule(plans, store):
+    fill(store, plans["table2"], ("zinc", "gcn", 4, "batchnorm"), around(1.2))
+    for arm in ("supernorm", "as-written"):
+        fill(store, plans["molecule-controls"], ("zinc", "gcn", 4, arm), around(0.5))
+    summary = summary_of(plans, store, "table2", "molecule-controls")
+    for as_written in (False, True):
+        finding = summary.finding("best-on-graphs", as_written)
+        assert (finding.verdict, finding.counts) == ("not run", (1, 0, 0))
 
 
-def test_a_baseline_that_is_left_out_of_some_settings_names_them(plans, store):
-    for (layers, error), norm in itertools.product(((16, 0.6), (32, 1.2)), ("unitynorm", "supernorm")):
-        fill(store, plans["table2"], ("zinc", "gcn", layers, norm), [error])
-        fill(store, plans["table2"], ("ogbg-moltoxcast", "gcn", layers, norm), [0.6])
-    assert summary_of(plans, store, "table2").finding("best-on-graphs").left_out() == [
-        "UnityNorm on ogbg-moltoxcast in Table 2",
-        "UnityNorm on ZINC in Table 2 (GCN at 32 layers)",
-    ]
+def test_the_wins_that_do_not_count_are_named(plans, store):
+    for model, layers, error in (("gcn", 4, 0.55), ("gcn", 16, 0.9), ("gat", 32, 1.2)):
+        fill(store, plans["table2"], ("zinc", model, layers, "unitynorm"), [error])
+        fill(store, plans["table2"], ("zinc", model, layers, "supernorm"), [0.5])
+    (sentence,) = weak_baselines(summary_of(plans, store, "table2"), "best-on-graphs")
+    assert sentence.endswith(": UnityNorm on ZINC in Table 2 (GCN at 16 layers, GAT at 32 layers).")
 
 
 def test_the_layer_without_the_node_step_is_reported_but_is_no_control(plans, store):
