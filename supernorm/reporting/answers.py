@@ -140,7 +140,7 @@ def caveat(summary: Summary) -> str:
     raised = sum(finding.is_raised for finding in summary.findings)
     changes = f"changed this rule, raising {counted(raised, 'verdict')}"
     if weak := sum(len(finding.weak) for finding in summary.findings):
-        changes += f", and discarded {counted(weak, 'win')} over poorly reproduced baselines"
+        changes += f", and discarded {counted(weak, 'win')} over weak baselines"
     return f"After seeing results, we {changes}."
 
 

@@ -14,6 +14,7 @@ from supernorm.reporting.measured import BACKENDS
 from supernorm.reporting.places import places
 from supernorm.reporting.results import dataset_title
 from supernorm.reporting.tables import listed
+from supernorm.settings import lower_is_better
 
 MOLECULES = ("ogbg-moltoxcast", "ogbg-molhiv", "zinc")
 DEEP_ARMS = {
@@ -84,8 +85,12 @@ def _graph_tasks(summary: Summary, links: Links) -> Iterator[str]:
         if (gain := mean_gain(own)) is None:
             continue
         gains.append(f"{effect(gain, own[0].metric)} on {dataset_title(dataset)}")
-        if (firmer := mean_gain(repeated(own))) is not None and firmer * gain < 0:
-            gains[-1] += f" ({amount(firmer, own[0].metric, '+')} without single seeds)"
+        firmer = mean_gain(repeated(own))
+        if (
+            firmer is not None and gain != 0 and firmer / gain < 0.5
+        ):  # single seeds turn it round, or double it
+            sign = "" if lower_is_better(own[0].metric) else "+"
+            gains[-1] += f" ({amount(firmer, own[0].metric, sign)} without single seeds)"
     yield f"{links.page('Mean gain', 'pooled')} over BatchNorm: {', '.join(gains)}." if gains else NOT_RUN
     arms = {
         **PLAIN_ARMS,

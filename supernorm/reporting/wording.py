@@ -59,7 +59,7 @@ def readme_findings(summary: Summary, folder: str) -> str:
         " ".join(answers.why_on_graphs(summary, links)),
         f"!{links.file('Gains', 'figures/effects.png')}",
         "Below, “yes” means ahead of all baselines, including simpler *controls* (green); “partly”, ahead of some "
-        f"and behind none. {answers.caveat(summary)} See {links.file('our report', 'README.md')}.",
+        f"and behind none. {answers.caveat(summary)} {links.file('Full report', 'README.md')}.",
         table.markdown(padded=False).rstrip(),
         f"### {QUESTIONS[2]}",
         answers.good_networks(summary, links),

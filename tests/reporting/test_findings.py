@@ -187,6 +187,17 @@ def test_a_mean_gain_that_single_seeds_turn_round_is_given_both_ways(plans, stor
 
 
 @pytest.mark.parametrize(
+    ("error", "gain"),
+    [(1.4, "0.400 lower MAE on ZINC (0.100 without single seeds)."), (0.9, "0.150 lower MAE on ZINC.")],
+)
+def test_a_mean_gain_that_single_seeds_double_is_given_both_ways(plans, store, error, gain):
+    for layers, ours, theirs in ((4, around(0.4), around(0.5)), (32, [0.7], [error])):
+        fill(store, plans["table2"], ("zinc", "gin", layers, "supernorm"), ours)
+        fill(store, plans["table2"], ("zinc", "gin", layers, "batchnorm"), theirs)
+    assert gain in grounds(summary_of(plans, store, "table2"), "best-on-graphs")
+
+
+@pytest.mark.parametrize(
     ("scores", "answer", "advice"),
     [
         ([], "Not run on any of 5", "first run"),
