@@ -201,7 +201,7 @@ def compared(results: Results, key: Key, other: Key, value: str = "test") -> Com
 
 def _weak_runs(experiments: Sequence[Results]) -> set[str]:
     """By identity, since a control shares its baselines' runs with the table that has the paper's scores."""
-    cells = (cell for results in experiments for cell in results.cells.values())
+    cells = (cell for results in experiments if results.paper for cell in results.cells.values())
     return {record.identity for cell in cells if is_weak(cell) for record in cell.records}
 
 
@@ -214,7 +214,7 @@ def _is_weak_win(comparison: Comparison, weak_runs: set[str]) -> bool:
 def findings(experiments: Sequence[Results]) -> list[Finding]:
     """Two for each claim: that of the authors' code, and that of the paper's layer."""
     found = {(name, written): Finding(name, written) for name in CLAIMS for written in (False, True)}
-    weak_runs = _weak_runs([results for results in experiments if results.paper])
+    weak_runs = _weak_runs(experiments)
     for results in experiments:
         for evidence in (each for each in results.plan.experiment.evidence if each.claim):
             code, written = found[evidence.claim, False], found[evidence.claim, True]

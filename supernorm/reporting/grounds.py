@@ -86,9 +86,8 @@ def _graph_tasks(summary: Summary, links: Links) -> Iterator[str]:
             continue
         gains.append(f"{effect(gain, own[0].metric)} on {dataset_title(dataset)}")
         firmer = mean_gain(repeated(own))
-        if (
-            firmer is not None and gain != 0 and firmer / gain < 0.5
-        ):  # single seeds turn it round, or double it
+        # Say so where single seeds turn the gain round, or more than double it.
+        if firmer is not None and gain != 0 and firmer / gain < 0.5:
             sign = "" if lower_is_better(own[0].metric) else "+"
             gains[-1] += f" ({amount(firmer, own[0].metric, sign)} without single seeds)"
     yield f"{links.page('Mean gain', 'pooled')} over BatchNorm: {', '.join(gains)}." if gains else NOT_RUN

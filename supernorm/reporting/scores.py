@@ -54,9 +54,8 @@ def is_weak(cell: Cell) -> bool:
     if score.agrees or score.mean is None or score.paper_mean is None or score.paper_std is None:
         return False
     excess = score.mean - score.paper_mean
-    return is_far_worse(
-        excess if lower_is_better(cell.metric) else -excess, score.paper_std, _slack(cell.metric)
-    )
+    shortfall = excess if lower_is_better(cell.metric) else -excess
+    return is_far_worse(shortfall, score.paper_std, _slack(cell.metric))
 
 
 def _state(results: Results, cell: Cell) -> str:
