@@ -74,7 +74,8 @@ lint: $(READY) ## ruff, mypy, and the order of imports
 
 test-gpu: $(READY) ## compare your GPU with the CPU; DEVICE=mps or another names one that is not CUDA
 	$(BIN)/supernorm doctor --device $(call quote,$(or $(DEVICE),cuda))
-	SUPERNORM_TEST_DEVICE=$(call quote,$(or $(DEVICE),cuda)) $(BIN)/pytest -q tests/training/test_devices.py
+	SUPERNORM_TEST_DEVICE=$(call quote,$(or $(DEVICE),cuda)) $(BIN)/pytest -q tests/training/test_devices.py \
+		tests/ops/test_triton.py tests/training/test_replaying.py
 
 $(DGL2)/.ready: pyproject.toml
 	$(if $(CONDA),,$(error make test-dgl2 needs micromamba, mamba or conda on the PATH))

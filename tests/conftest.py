@@ -11,6 +11,7 @@ os.environ.setdefault("DGLBACKEND", "pytorch")
 DEVICE = os.environ.get("SUPERNORM_TEST_DEVICE", "")  # for the tests marked `gpu`; `sim` is the simulated one
 if DEVICE in ("", "sim"):
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    os.environ["TRITON_INTERPRET"] = "1"  # the backend `triton` then runs on the CPU
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
@@ -91,6 +92,21 @@ def device():
     if not DEVICE or (DEVICE == "sim" and not hasattr(torch, "sim")):
         pytest.skip("needs make test-gpu, or torch 2.13 for the simulated device")
     return resolve_device(DEVICE)
+
+
+@pytest.fixture(scope="session")
+def triton_device():
+    """The GPU under `make test-gpu`, and otherwise the CPU, where Triton interprets its kernels."""
+    import torch
+
+    from supernorm.training.machine import resolve_device
+
+    pytest.importorskip("triton", "3.6")
+    if DEVICE.startswith("cuda"):
+        return resolve_device(DEVICE)
+    if DEVICE:
+        pytest.skip("Triton runs on CUDA alone")
+    return torch.device("cpu")
 
 
 @pytest.fixture

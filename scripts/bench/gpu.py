@@ -28,7 +28,7 @@ from supernorm.console import show_messages
 from supernorm.errors import InputError, SuperNormError
 from supernorm.ops.backends import choose
 from supernorm.planning import filling
-from supernorm.planning.device_speed import EAGER, KIND, DeviceSpeed
+from supernorm.planning.device_speed import EAGER, KIND, REPLAYED, DeviceSpeed
 from supernorm.reporting.devices import steps_table
 from supernorm.runs import environment
 from supernorm.runs.identity import digest
@@ -36,6 +36,7 @@ from supernorm.runs.records import Measurement
 from supernorm.runs.store import Store
 from supernorm.settings import RunOptions, RunSpec
 from supernorm.training.machine import tuned
+from supernorm.training.trainers import triton_serves
 
 _TOLERANCE = 0.01  # on a loss after ten steps of Adam, which magnifies rounding errors
 _MOST_JOBS = 8
@@ -71,11 +72,13 @@ def _is_mps_running() -> bool:
     return any(each.info["name"].startswith("nvidia-cuda-mps") for each in psutil.process_iter(["name"], ""))
 
 
-def _throughputs(spec: RunSpec, name: str, pool: Pool, workers: int, seconds: float) -> dict[int, float]:
+def _throughputs(
+    spec: RunSpec, name: str, way: str, pool: Pool, workers: int, seconds: float
+) -> dict[int, float]:
     rates = {}
     with multiprocessing.get_context("spawn").Manager() as manager:
         for jobs in (count for count in (1, 2, 4, _MOST_JOBS) if count <= workers):
-            task = spec, name, manager.Barrier(jobs), seconds
+            task = spec, name, way, manager.Barrier(jobs), seconds
             results = [pool.apply_async(gpu_timing.steps_per_second, task) for _ in range(jobs)]
             rates[jobs] = sum(_awaited(results))
     return {jobs: rate / rates[1] for jobs, rate in rates.items() if jobs > 1}
@@ -92,7 +95,7 @@ def _awaited(results: list[Any]) -> list[Any]:
 
 def _workers(workload: Workload, device: torch.device) -> int:
     filled = filling.fill(filling.gpus_for(str(device)), workload.large, RunOptions())
-    return len(filled.devices) if filled else min(joblib.cpu_count(only_physical_cores=True), _MOST_JOBS)
+    return len(filled.devices) if filled else joblib.cpu_count(only_physical_cores=True)
 
 
 def measure(speed: DeviceSpeed, workload: Workload, name: str) -> Iterator[str]:
@@ -109,23 +112,26 @@ def measure(speed: DeviceSpeed, workload: Workload, name: str) -> Iterator[str]:
             pair = f"{spec.model.name} with {spec.norm.name}"
             speed.disagreement[pair] = gap = gpu_timing.disagreement(spec, device)
             yield f"{pair}: {gap:.1e} from the CPU"
-    workers = _workers(workload, device)
+    workers = min(_workers(workload, device), _MOST_JOBS)
     with tuned(device, 1):
         speed.large_graph = gpu_timing.time_large_graph(device, *workload.large_graph)
         yield f"A large graph: {speed.large_graph.seconds * 1e3:.0f} ms"
-        yield from timed(EAGER, [*workload.small, *workload.large])
+        default = REPLAYED if triton_serves(device) else EAGER
+        yield from timed(default, [*workload.small, *workload.large])
+        if default != EAGER:  # which is bound by the host, and takes as long on either batch
+            yield from timed(EAGER, workload.small)
         with_batchnorm = [spec for spec in workload.small if spec.norm.name == "batchnorm"]
         for way in _other_ways(device):
             yield from timed(way, with_batchnorm if way == "PyG" else workload.small)
         with multiprocessing.get_context("spawn").Pool(workers) as pool:
             typical = workload.large[len(workload.large) // 2]
-            speed.throughputs = _throughputs(typical, name, pool, workers, workload.seconds)
+            speed.throughputs = _throughputs(typical, name, default, pool, workers, workload.seconds)
             speed.shares_by_mps = _is_mps_running()
             yield "Timed several jobs at once. Compiling comes last, and takes longest."
             _awaited(
-                [pool.apply_async(gpu_timing.fill_compilers_cache, (spec, name)) for spec in workload.small]
+                [pool.apply_async(gpu_timing.fill_compilers_cache, (spec, name)) for spec in with_batchnorm]
             )
-        yield from timed("compiled", workload.small)
+        yield from timed("compiled", with_batchnorm)
     speed.is_complete = True
     yield "Done."
 

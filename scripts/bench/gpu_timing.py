@@ -18,14 +18,15 @@ from scripts.bench.timing import CPU, Work
 from supernorm.data import catalog
 from supernorm.data.dataset import Dataset
 from supernorm.data.edges import pack
-from supernorm.planning.device_speed import EAGER, LargeGraph, Step
+from supernorm.planning.device_speed import EAGER, REPLAYED, LargeGraph, Step
 from supernorm.settings import RunSpec
 from supernorm.training.loop import Trainer
 from supernorm.training.machine import device_module, release_memory, resolve_device, tuned
-from supernorm.training.tasks import task_on
+from supernorm.training.trainers import backbone_trainer
 
 BATCHES = 10  # of training, for each one of validation
 _ROUNDS = 3
+_BACKENDS = {REPLAYED: "triton", "dgl": "dgl"}
 
 
 def device_named(name: str) -> torch.device:
@@ -44,7 +45,7 @@ def _epoch(trainer: Trainer) -> tuple[float, float]:
 
 
 def _warmed_up(dataset: Dataset, spec: RunSpec, device: torch.device, way: str) -> Work:
-    trainer = Trainer(task_on(dataset, spec, device), "dgl" if way == "dgl" else "torch")
+    trainer = backbone_trainer(dataset, spec, device, _BACKENDS.get(way, "torch"))
     work: Work = functools.partial(_epoch, trainer)
     if way == "compiled":
         trainer.compile()
@@ -53,6 +54,8 @@ def _warmed_up(dataset: Dataset, spec: RunSpec, device: torch.device, way: str) 
 
         work = peer_epoch(trainer.task, compiled=False)
     work()
+    if way == REPLAYED:  # a step is recorded when its size comes for the second time
+        work()
     return work
 
 
@@ -98,7 +101,7 @@ def disagreement(spec: RunSpec, device: torch.device) -> float:
     calm = {"layers": 2, "dropout": 0.0, "input_dropout": 0.0, "head_dropout": 0.0}
     spec = spec.model_copy(update={"model": spec.model.model_copy(update=calm)})
     found, expected = (
-        np.array(_epoch(Trainer(task_on(dataset_for(spec), spec, place), backend)))
+        np.array(_epoch(backbone_trainer(dataset_for(spec), spec, place, backend)))
         for place, backend in ((device, "auto"), (CPU, "torch"))
     )
     return float(np.abs(found / expected - 1).max())
@@ -112,10 +115,10 @@ def _as_worker(name: str) -> Iterator[torch.device]:
     release_memory(device)
 
 
-def steps_per_second(spec: RunSpec, name: str, barrier: Any, seconds: float) -> float:
+def steps_per_second(spec: RunSpec, name: str, way: str, barrier: Any, seconds: float) -> float:
     """In a worker: trains for so long, from the moment when all workers are ready."""
     with _as_worker(name) as device:
-        work = _warmed_up(dataset_for(spec), spec, device, EAGER)
+        work = _warmed_up(dataset_for(spec), spec, device, way)
         barrier.wait()
         start, epochs = time.perf_counter(), 0
         while (spent := time.perf_counter() - start) < seconds or not epochs:

@@ -60,11 +60,15 @@ class Pieces(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Segments(Remembering):
-    """Consecutive runs of rows: where each `starts` (S + 1,), each row's `owner` (R,), and any `pieces`."""
+    """Consecutive runs of rows: where each `starts` (S + 1,), each row's `owner` (R,), and any `pieces`.
+
+    The last `padding` runs only bring a batch to a fixed size, and must not count in its statistics.
+    """
 
     starts: torch.Tensor
     owner: torch.Tensor
     pieces: Pieces | None = None
+    padding: int = 0
 
     @classmethod
     def of(cls, sizes: np.ndarray) -> "Segments":

@@ -26,6 +26,12 @@ def _mapped(value: Any, function: Callable[[torch.Tensor], Any]) -> Any:
     return value
 
 
+def _tensors_in(value: Any) -> list[torch.Tensor]:
+    found: list[torch.Tensor] = []
+    _mapped(value, found.append)
+    return found
+
+
 @functools.cache
 def _pins(device: torch.device) -> bool:
     try:
@@ -34,26 +40,40 @@ def _pins(device: torch.device) -> bool:
         return False
 
 
+class Transfer:
+    """The host's tensors and arrays in `value`, as one buffer of bytes for `device`. Float64 becomes `dtype`."""
+
+    def __init__(self, value: Any, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+        self._value = value
+        self._places: list[tuple[slice, torch.dtype, torch.Size]] = []
+        tensors, size = _tensors_in(value), 0
+        for tensor in tensors:
+            kind = dtype if tensor.dtype == torch.float64 else tensor.dtype
+            end = size + tensor.numel() * kind.itemsize
+            self._places.append((slice(size, end), kind, tensor.shape))
+            size = -(-end // _ALIGNMENT) * _ALIGNMENT
+        is_pinned = size <= _MOST_PINNED and _pins(device)
+        self.buffer = torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=is_pinned)
+        for (span, kind, shape), tensor in zip(self._places, tensors, strict=True):
+            self.buffer[span].view(kind).view(shape).copy_(tensor)
+
+    @property
+    def shapes(self) -> tuple[torch.Size, ...]:
+        return tuple(shape for _, _, shape in self._places)
+
+    def read_from(self, buffer: torch.Tensor) -> Any:
+        """A new `value` whose tensors are views of `buffer`, a copy of ours."""
+        parts = (buffer[span].view(kind).view(shape).detach() for span, kind, shape in self._places)
+        return _mapped(self._value, lambda _: next(parts))
+
+
 def moved(value: Any, device: torch.device, dtype: torch.dtype = torch.float32) -> Any:
     """`value` with its tensors and arrays on `device`. Leaving the host, float64 becomes `dtype`.
 
     The host does not wait for the copy, except on MPS, which may read a buffer after it is freed.
     """
-    found: list[torch.Tensor] = []
-    if device.type != "cpu":
-        _mapped(value, found.append)
-    if not found or not all(tensor.is_cpu for tensor in found):
+    tensors = [] if device.type == "cpu" else _tensors_in(value)
+    if not tensors or not all(tensor.is_cpu for tensor in tensors):
         return _mapped(value, lambda tensor: tensor.to(device))
-    places, size = [], 0
-    for tensor in found:
-        kind = dtype if tensor.dtype == torch.float64 else tensor.dtype
-        places.append((slice(size, size + tensor.numel() * kind.itemsize), kind, tensor.shape))
-        size = -(-places[-1][0].stop // _ALIGNMENT) * _ALIGNMENT
-    packed = torch.empty(
-        size, dtype=torch.uint8, device="cpu", pin_memory=size <= _MOST_PINNED and _pins(device)
-    )
-    for (span, kind, shape), tensor in zip(places, found, strict=True):
-        packed[span].view(kind).view(shape).copy_(tensor)
-    arrived = packed.to(device, non_blocking=device.type != "mps")
-    parts = (arrived[span].view(kind).view(shape).detach() for span, kind, shape in places)
-    return _mapped(value, lambda _: next(parts))
+    transfer = Transfer(value, device, dtype)
+    return transfer.read_from(transfer.buffer.to(device, non_blocking=device.type != "mps"))

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import os
 import warnings
 
 import torch
@@ -11,7 +12,7 @@ from supernorm.errors import InputError, missing_dgl, unknown
 from supernorm.graph.memo import is_tracing
 from supernorm.ops.torch import Ops
 
-BACKENDS = ("auto", "dgl", "torch", "fused")
+BACKENDS = ("auto", "dgl", "torch", "fused", "triton")
 _TORCH = Ops()
 
 
@@ -45,6 +46,26 @@ def _dgl(device: torch.device) -> Ops:
     return load(device)
 
 
+def _triton(device: torch.device, dtype: torch.dtype) -> Ops:
+    is_interpreted = device.type == "cpu" and os.environ.get("TRITON_INTERPRET") == "1"
+    if dtype != torch.float32 or not (device.type == "cuda" or is_interpreted):
+        raise InputError(
+            f"backend='triton' needs float32 on a CUDA GPU, got {dtype} on {device}. Use backend='auto'."
+        )
+    try:
+        from supernorm.ops.triton import load
+
+        return load(device)
+    except torch.cuda.OutOfMemoryError:
+        raise
+    except Exception as error:  # a Triton without a compiler, or for another card, fails in many ways
+        cause = f"{type(error).__name__}: {error}".strip().splitlines()[0]
+        raise InputError(
+            f"Triton cannot run its kernels on {device} ({cause}). It comes with torch on Linux, and needs a C "
+            "compiler and Python's headers (build-essential and python3-dev on Debian and Ubuntu)."
+        ) from error
+
+
 @functools.cache
 def choose(name: str, device: torch.device, dtype: torch.dtype = torch.float32) -> Ops:
     """The named backend, or an `InputError` that says why it cannot serve. `auto` always finds one."""
@@ -55,6 +76,8 @@ def choose(name: str, device: torch.device, dtype: torch.dtype = torch.float32) 
         )
     if fuses and name in ("auto", "fused"):
         return _fused()
+    if name == "triton":
+        return _triton(device, dtype)
     if name == "dgl" or (name == "auto" and device.type == "cuda"):
         try:
             return _dgl(device)

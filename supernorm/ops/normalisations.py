@@ -81,9 +81,16 @@ def by_size(features: torch.Tensor, graphs: Segments | None) -> torch.Tensor:
 
 
 def batchnorm(
-    ops: Primitives, plain: Any, features: torch.Tensor, graphs: Segments | None = None
+    ops: Primitives,
+    plain: Any,
+    features: torch.Tensor,
+    graphs: Segments | None = None,
+    batch: GraphBatch | None = None,
 ) -> torch.Tensor:
-    """The `BatchNorm1d` `plain`; with `graphs`, after dividing by the root of each row's graph's size."""
+    """The `BatchNorm1d` `plain`; with `graphs`, after dividing by the root of each row's graph's size.
+
+    Only a backend that takes padded batches reads `batch`.
+    """
     features = by_size(features, graphs)
     if features.shape[0] > 1:
         return plain(features)

@@ -13,7 +13,7 @@ import pydantic
 
 from supernorm.data import catalog
 from supernorm.errors import InputError
-from supernorm.planning.device_speed import OTHER_STAGES, DeviceSpeed, speeds_in
+from supernorm.planning.device_speed import OTHER_STAGES, REPLAYED, DeviceSpeed, speeds_in
 from supernorm.runs.records import Measurement, RunRecord
 from supernorm.settings import METHODS, ModelSettings, RunSpec
 
@@ -162,6 +162,8 @@ def _measured_seconds(spec: RunSpec, speed: DeviceSpeed) -> float:
         else 0
     )
     blocks = 2 * model.layers if model.feedforward else model.layers  # it launches about as much as a block
+    if speed.replays and facts.task == "graph" and spec.takes_padding:
+        return steps * speed.step_seconds(model.name, spec.norm.name, blocks, values, REPLAYED)
     launching = steps * speed.step_seconds(model.name, spec.norm.name, blocks, values)
     return max(launching, _counted_seconds(spec) * large.seconds / counted)
 

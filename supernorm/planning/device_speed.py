@@ -10,7 +10,7 @@ import pydantic
 from supernorm.runs.records import Measurement
 
 KIND = "device-speed"
-EAGER = "eager"
+EAGER, REPLAYED = "eager", "replayed"
 OTHER_STAGES = 2  # the input stage, the head and the optimiser cost about as much as so many blocks
 
 
@@ -18,7 +18,7 @@ class Step(pydantic.BaseModel):
     """A training batch, with its share of the validation.
 
     Attributes:
-        way: `eager` or `compiled` on the backend `torch`, `dgl`, or `PyG`.
+        way: `replayed` on the backend `triton`, `eager` or `compiled` on `torch`, `dgl`, or `PyG`.
         values: the batch's nodes times the network's width.
         bytes: what torch has taken from the device, where it tells.
     """
@@ -47,7 +47,8 @@ class DeviceSpeed(pydantic.BaseModel):
 
     Attributes:
         disagreement: by backbone and norm, the relative gap between the device's losses and the CPU's.
-        throughputs: by the number of jobs at a time, how many times one job's work they do together.
+        throughputs: by the number of jobs at a time, how many times one job's work they do together. They
+            are replayed where the device can.
         shares_by_mps: whether those jobs ran under NVIDIA's Multi-Process Service.
     """
 
@@ -62,9 +63,13 @@ class DeviceSpeed(pydantic.BaseModel):
     def can_forecast(self) -> bool:
         return self.large_graph is not None and any(step.way == EAGER for step in self.steps)
 
-    def step_seconds(self, model: str, norm: str, layers: int, values: float) -> float:
+    @property
+    def replays(self) -> bool:
+        return any(step.way == REPLAYED for step in self.steps)
+
+    def step_seconds(self, model: str, norm: str, layers: int, values: float, way: str = EAGER) -> float:
         """Linear in the depth and in the batch's `values`. A pair that was not timed costs its kin's average."""
-        timed = [step for step in self.steps if step.way == EAGER]
+        timed = [step for step in self.steps if step.way == way]
         timed = [step for step in timed if step.norm == norm] or timed
         timed = [step for step in timed if step.model == model] or timed
         sizes, times = zip(

@@ -38,7 +38,7 @@ def steps_table(speed: DeviceSpeed) -> Table:
     for way, dataset in columns:
         both = [(seconds.get((*pair, way, dataset)), seconds.get((*pair, EAGER, dataset))) for pair in pairs]
         found = [own / eager for own, eager in both if own and eager]
-        ratios.append(f"{statistics.geometric_mean(found):.1f}" if found and way != EAGER else "")
+        ratios.append(f"{statistics.geometric_mean(found):.2f}" if found and way != EAGER else "")
     header = ["Network", *(f"{dataset_title(dataset)}, {way}" for way, dataset in columns)]
     if any(ratios):
         rows.append(["÷ eager (geometric mean)", *ratios])
@@ -52,6 +52,8 @@ def _notes(speed: DeviceSpeed) -> list[str]:
             "Milliseconds for a training batch of generated molecules, with its share of the validation, at "
             f"{counted(speed.steps[0].layers, 'layer')}. Eager and compiled are the backend torch."
         )
+    if speed.replays:
+        notes.append("Replayed is the default there: the backend triton, with each step as one CUDA graph.")
     if gaps := list(speed.disagreement.values()):
         worst = "not finite" if None in gaps else f"{max(gap or 0 for gap in gaps):.1e}"
         notes.append(

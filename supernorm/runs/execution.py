@@ -13,6 +13,7 @@ import torch
 
 from supernorm.data import catalog
 from supernorm.data.arrays import fingerprint
+from supernorm.data.prepared import dataset_of
 from supernorm.errors import DataUnavailableError, StorageError, SuperNormError, interruptible
 from supernorm.inference import saving
 from supernorm.ops.backends import choose
@@ -26,7 +27,7 @@ from supernorm.storage import explained, explained_if_full
 from supernorm.training import checkpoint, inspection
 from supernorm.training.loop import Trainer
 from supernorm.training.machine import is_out_of_memory, memory_advice, release_after_epoch
-from supernorm.training.tasks import build_task
+from supernorm.training.trainers import backbone_trainer
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,7 @@ def execute(
             if require_room:
                 require_room(spec, options)
             trainer = _trainer(spec, options, store, device)
+            fields["environment"]["backend"] = trainer.backend  # `auto` depends on the task
             if spec.model.parameters:
                 fields["config"]["model"]["width"] = trainer.task.spec.model.width
             _resume(trainer, path, name)
@@ -102,7 +104,7 @@ def _trainer(spec: RunSpec, options: RunOptions, store: Store, device: torch.dev
     if "model" in options.keep:
         saving.check_savable(spec)
     if spec.model.name not in METHODS:
-        return Trainer(build_task(spec, device), options.wanted_backend, splits)
+        return backbone_trainer(dataset_of(spec.dataset), spec, device, options.wanted_backend, splits)
     from supernorm.methods import build_trainer  # with dependencies that no other run needs
 
     return build_trainer(spec, device, options.wanted_backend, splits, store.root / "checkpoints")

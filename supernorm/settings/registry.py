@@ -17,6 +17,8 @@ class Entry(NamedTuple):
         extra_input: for a control, what the network gets as one more input feature.
         is_random: whether it draws random numbers in evaluation too.
         reads_edges: for a norm, its class's attribute of that name, which planning reads here without torch.
+        takes_padding: whether it works on a padded batch, as a GPU's fastest training needs. It does if it
+            mixes graphs only through `BatchNorm` or `Ops`, and never waits for the device.
     """
 
     title: str
@@ -26,31 +28,40 @@ class Entry(NamedTuple):
     extra_input: Literal["", "log_factor", "log_size"] = ""
     is_random: bool = False
     reads_edges: bool = False
+    takes_padding: bool = False
 
 
 _RUNNING_STATISTICS = {"running_statistics": (bool, False)}
 NORMS = {
-    "none": Entry("NoNorm", "norms.nonorm.NoNorm"),
-    "batchnorm": Entry("BatchNorm", "norms.batchnorm.BatchNorm"),
-    "graphnorm": Entry("GraphNorm", "norms.graphnorm.GraphNorm", {"mean_scale": (float, 1.0)}),
-    "exprenorm": Entry("ExpreNorm", "norms.exprenorm.ExpreNorm"),
+    "none": Entry("NoNorm", "norms.nonorm.NoNorm", takes_padding=True),
+    "batchnorm": Entry("BatchNorm", "norms.batchnorm.BatchNorm", takes_padding=True),
+    "graphnorm": Entry(
+        "GraphNorm", "norms.graphnorm.GraphNorm", {"mean_scale": (float, 1.0)}, takes_padding=True
+    ),
+    "exprenorm": Entry("ExpreNorm", "norms.exprenorm.ExpreNorm", takes_padding=True),
     "unitynorm": Entry(
-        "UnityNorm", "norms.unitynorm.UnityNorm", {"graph_weight": (NonNegative, 1.0)}, reads_edges=True
+        "UnityNorm",
+        "norms.unitynorm.UnityNorm",
+        {"graph_weight": (NonNegative, 1.0)},
+        reads_edges=True,
+        takes_padding=True,
     ),
     "pairnorm": Entry(
         "PairNorm",
         "norms.pairnorm.PairNorm",
         {"scale": (Annotated[float, Field(gt=0)], 1.0)} | _RUNNING_STATISTICS,
     ),
-    "nodenorm": Entry("NodeNorm", "norms.nodenorm.NodeNorm", {"then_batchnorm": (bool, False)}),
+    "nodenorm": Entry(
+        "NodeNorm", "norms.nodenorm.NodeNorm", {"then_batchnorm": (bool, False)}, takes_padding=True
+    ),
     "meannorm": Entry("MeanNorm", "norms.meannorm.MeanNorm", _RUNNING_STATISTICS),
     "groupnorm": Entry(
         "GroupNorm",
         "norms.groupnorm.GroupNorm",
         {"groups": (PositiveCount, 4), "strength": (NonNegative, 0.01)},
     ),
-    "layernorm": Entry("LayerNorm", "norms.layernorm.LayerNorm"),
-    "instancenorm": Entry("InstanceNorm", "norms.instancenorm.InstanceNorm"),
+    "layernorm": Entry("LayerNorm", "norms.layernorm.LayerNorm", takes_padding=True),
+    "instancenorm": Entry("InstanceNorm", "norms.instancenorm.InstanceNorm", takes_padding=True),
     "granola": Entry(
         "GRANOLA (our implementation)",
         "norms.granola.Granola",
@@ -63,8 +74,11 @@ NORMS = {
         "norms.batchnorm.BatchNorm",
         reads=("subgraph_factor",),
         extra_input="log_factor",
+        takes_padding=True,
     ),
-    "batchnorm-size": Entry("BatchNorm + size input", "norms.batchnorm.BatchNorm", extra_input="log_size"),
+    "batchnorm-size": Entry(
+        "BatchNorm + size input", "norms.batchnorm.BatchNorm", extra_input="log_size", takes_padding=True
+    ),
     "supernorm": Entry(
         "SuperNorm",
         "norms.supernorm.SuperNorm",
@@ -75,19 +89,24 @@ NORMS = {
             "calibration_std": (NonNegative, 1e-3),
         },
         reads=("subgraph_factor",),
+        takes_padding=True,
     ),
 }
 
 _SELF_TERM = {"self_term": (bool, True)}
 CONVOLUTIONS = {
-    "gcn": Entry("GCN", "convolutions.gcn.GCN", _SELF_TERM | {"self_loops": (bool, False)}),
-    "gat": Entry("GAT", "convolutions.gat.GAT", _SELF_TERM | {"heads": (PositiveCount, 8)}),
-    "gin": Entry("GIN", "convolutions.gin.GIN"),
-    "gine": Entry("GINE", "convolutions.gine.GINE"),
-    "graphsage": Entry("GraphSage", "convolutions.graphsage.GraphSage", _SELF_TERM),
-    "mlp": Entry("MLP", "convolutions.mlp.MLP"),
+    "gcn": Entry(
+        "GCN", "convolutions.gcn.GCN", _SELF_TERM | {"self_loops": (bool, False)}, takes_padding=True
+    ),
+    "gat": Entry(
+        "GAT", "convolutions.gat.GAT", _SELF_TERM | {"heads": (PositiveCount, 8)}, takes_padding=True
+    ),
+    "gin": Entry("GIN", "convolutions.gin.GIN", takes_padding=True),
+    "gine": Entry("GINE", "convolutions.gine.GINE", takes_padding=True),
+    "graphsage": Entry("GraphSage", "convolutions.graphsage.GraphSage", _SELF_TERM, takes_padding=True),
+    "mlp": Entry("MLP", "convolutions.mlp.MLP", takes_padding=True),
     "gsn": Entry("GSN", "convolutions.gsn.GSN", reads=("clique_codes",)),
-    "graphsnn": Entry("GraphSNN", "convolutions.graphsnn.GraphSNN", reads=("overlap",)),
+    "graphsnn": Entry("GraphSNN", "convolutions.graphsnn.GraphSNN", reads=("overlap",), takes_padding=True),
 }
 
 

@@ -125,6 +125,10 @@ class RunSpec(Settings):
         """Whether it may. A user's layer is taken to."""
         return self.model.drop_ones_in_evaluation or self.model.entry.is_random or self.norm.entry.is_random
 
+    @property
+    def takes_padding(self) -> bool:
+        return self.model.entry.takes_padding and self.norm.entry.takes_padding
+
     def reads(self) -> set[str]:
         """The fields that the network needs computed."""
         return {*self.norm.entry.reads, *self.model.entry.reads}
@@ -140,7 +144,7 @@ class RunOptions(Settings):
     device: str = "auto"
     threads: PositiveCount | None = None  # default: the cores, shared among the jobs
     memory_gb: Annotated[float, Field(gt=0)] | None = None  # for all jobs; default: what the machine grants
-    backend: Literal["auto", "dgl", "torch", "fused"] = "auto"
+    backend: Literal["auto", "dgl", "torch", "fused", "triton"] = "auto"
     compile: bool = False  # with torch.compile, on the backend `torch`
     keep: list[Extra] = []
     checkpoint_seconds: NonNegative = 30.0

@@ -64,14 +64,18 @@ class PackedGraphs:
 
     def batch(self, graphs: np.ndarray) -> Batch:
         """What `dgl.batch` would make of the numbered graphs."""
+        return self.part(*self.rows_of(graphs))
+
+    def rows_of(
+        self, graphs: np.ndarray
+    ) -> tuple[np.ndarray, tuple[np.ndarray, ...], np.ndarray, np.ndarray]:
+        """The arguments of `part` for the numbered graphs."""
         dataset = self.dataset
         (sizes, nodes), (counts, edges) = (
             runs_of(each, graphs) for each in (dataset.node_offsets, dataset.edge_offsets)
         )
         shifts = np.repeat(dataset.node_offsets[graphs] - (np.cumsum(sizes) - sizes), counts)
-        return self.part(
-            sizes, (dataset.source[edges] - shifts, dataset.target[edges] - shifts), nodes, edges
-        )
+        return sizes, (dataset.source[edges] - shifts, dataset.target[edges] - shifts), nodes, edges
 
     def part(
         self, sizes: object, ends: object, nodes: np.ndarray | slice, edges: np.ndarray | slice

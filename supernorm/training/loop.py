@@ -90,11 +90,25 @@ class Trainer:
         # `torch.manual_seed` reaches every kind of device, which is slow for an epoch that takes milliseconds.
         (torch.default_generator if self.task.device.type == "cpu" else torch).manual_seed(seed)
 
-    def train_epoch(self, epoch: int, rate: float, batches: int | None = None) -> float:
-        """One pass over the training split, or over its first `batches`; returns the mean loss."""
+    def start_epoch(self, epoch: int) -> np.random.Generator:
+        """Seeds torch and puts the network in training mode. Returns the generator for the epoch's batches."""
         random = self._random(_TRAINING, epoch)
         self._seed_torch(random)
         self.network.train()
+        return random
+
+    def descend(self, loss: torch.Tensor) -> None:
+        """The backward pass and the optimiser's step."""
+        loss.backward()
+        self.task.clip_gradients(self.network)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        for module in self._constrained:
+            module.constrain()
+
+    def train_epoch(self, epoch: int, rate: float, batches: int | None = None) -> float:
+        """One pass over the training split, or over its first `batches`; returns the mean loss."""
+        random = self.start_epoch(epoch)
         total, count = torch.zeros((), device=self.task.device), 0
         numbers = itertools.count()  # `enumerate` would hold on to the last loss
         for loss, size in itertools.islice(self.task.losses(self.network, random), batches):
@@ -102,13 +116,8 @@ class Trainer:
             if loss is None:
                 self.state.history.skipped_batches += 1
                 continue
-            loss.backward()
-            self.task.clip_gradients(self.network)
             self.optimizer.param_groups[0]["lr"] = self.batch_rate(rate, epoch, batch)
-            self.optimizer.step()
-            self.optimizer.zero_grad()
-            for module in self._constrained:
-                module.constrain()
+            self.descend(loss)
             total, count = total.add(loss.detach(), alpha=size), count + size
             del loss  # its graph would keep the kernels' arrays alive through the next forward pass
         return float(total) / max(count, 1)

@@ -3,6 +3,7 @@
 import torch
 from torch import nn
 
+from supernorm.graph.batch import GraphBatch
 from supernorm.nn.layer import Graph, Layer
 
 
@@ -17,4 +18,5 @@ class BatchNorm(Layer):
         self.plain = nn.BatchNorm1d(width, momentum=momentum, affine=affine)
 
     def forward(self, graph: Graph, features: torch.Tensor) -> torch.Tensor:
-        return self.ops(features).batchnorm(self.plain, features)
+        batch = graph if isinstance(graph, GraphBatch) else None  # which alone can be padded
+        return self.ops(features).batchnorm(self.plain, features, None, batch)

@@ -10,4 +10,5 @@ class ExpreNorm(BatchNorm):
     """BatchNorm(h / sqrt(n)), where n is the size of the node's own graph."""
 
     def forward(self, graph: Graph, features: torch.Tensor) -> torch.Tensor:
-        return self.ops(features).batchnorm(self.plain, features, self.batch_for(graph, features).graphs)
+        batch = self.batch_for(graph, features)
+        return self.ops(features).batchnorm(self.plain, features, batch.graphs, batch)

@@ -91,7 +91,13 @@ def _suits(features: torch.Tensor, weight: torch.Tensor) -> bool:
     )
 
 
-def batchnorm(ops: Ops, plain: Any, features: torch.Tensor, graphs: Segments | None = None) -> torch.Tensor:
+def batchnorm(
+    ops: Ops,
+    plain: Any,
+    features: torch.Tensor,
+    graphs: Segments | None = None,
+    batch: GraphBatch | None = None,
+) -> torch.Tensor:
     """Evaluation is one pass in torch too. A layer that someone has replaced, watched or reset is simply called."""
     is_usual = is_stock(plain, nn.BatchNorm1d) and plain.training and plain.affine and plain.momentum
     if not (is_usual and plain.track_running_stats and _suits(features, weight := plain.weight)):
