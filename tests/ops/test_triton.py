@@ -2,6 +2,11 @@
 
 import copy
 import dataclasses
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -108,9 +113,33 @@ def test_attention_takes_scores_that_would_overflow_a_plain_softmax(triton_devic
     assert all(gradient.isfinite().all() for gradient in found[2:])
 
 
+def test_dropout_keeps_each_value_at_its_rate_and_independently(triton_device):
+    ops, rate = choose("triton", triton_device), 0.3
+    values = noise(1030, 63).to(triton_device).requires_grad_()
+    output, again = (ops.relu_dropout(values, rate, True) for _ in range(2))
+    expected = torch.where(output > 0, values.relu() / (1 - rate), 0)
+    gradient = noise(1030, 63).flip(0).to(triton_device)
+    found, wanted = ([each, *torch.autograd.grad(each, values, gradient)] for each in (output, expected))
+    assert_all_close(found, wanted, 1e-6)
+    assert int(((output > 0) & (again > 0)).sum()) / int((values > 0).sum()) == pytest.approx(0.49, abs=0.015)
+
+    kept = (ops.relu_dropout(torch.ones_like(values), rate, True) > 0).flatten().cpu().float()
+    assert kept.mean() == pytest.approx(0.7, abs=0.01)
+    for distance in (1, 63, 512, 1024, 1536, 2048):
+        assert (kept[distance:] * kept[:-distance]).mean() == pytest.approx(0.49, abs=0.015)
+
+
+def test_totals_of_more_parts_than_are_read_at_once(triton_device):
+    from supernorm.ops.triton.totals import total_of
+
+    parts = noise(1100, 18).view(1100, 2, 9)
+    assert_all_close([total_of(parts.to(triton_device))], [parts.double().sum(0)], 1e-5)
+
+
 def test_a_nan_is_not_hidden(triton_device):
     features = noise(NODES, WIDTH)
     features[0, 0] = torch.nan
+    assert choose("triton", triton_device).relu_dropout(features.to(triton_device), 0.9, True)[0, 0].isnan()
     for name in ("batchnorm", "graphnorm", "unitynorm"):
         norm = use_backend(build_norm(NormSettings(name=name), WIDTH), "triton").to(triton_device)
         assert norm(plain_batch(SIZES).to(triton_device), features.to(triton_device))[1, 0].isnan()
@@ -120,3 +149,18 @@ def test_another_dtype_or_device_is_refused():
     for place in ((torch.device("cpu"), torch.float64), (torch.device("meta"), torch.float32)):
         with pytest.raises(InputError, match="needs float32 on a CUDA GPU"):
             choose("triton", *place)
+
+
+def test_the_installed_triton_compiles_every_kernel_for_an_h100(triton_device):
+    """The interpreter accepts code that the compiler refuses."""
+    root = Path(__file__).parents[2]
+    launched = {
+        f"supernorm.ops.triton.{path.stem}.{name}"
+        for path in (root / "supernorm/ops/triton").glob("*.py")
+        for name in re.findall(r"^ +(_\w+)\[", path.read_text(encoding="utf-8"), re.MULTILINE)
+    }
+    command = [sys.executable, "-m", "tests.ops.compile_triton"]
+    environment = os.environ | {"TRITON_INTERPRET": "0"}
+    done = subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    assert set(done.stdout.split()) == launched

@@ -17,6 +17,7 @@ from supernorm.ops.triton.by_batch import ByBatch, Rows
 from supernorm.ops.triton.by_graph import ByGraph
 from supernorm.ops.triton.by_node import ByNode
 from supernorm.ops.triton.neighbours import SumNeighbours
+from supernorm.ops.triton.relu_dropout import ReluDropout
 
 
 def _suits(batch: GraphBatch, features: torch.Tensor) -> bool:
@@ -54,6 +55,11 @@ class TritonOps(Ops):
         bias: torch.Tensor,
     ) -> torch.Tensor:
         return Attend.apply(edges, values, attention, own, bias)
+
+    def relu_dropout(self, values: torch.Tensor, rate: float, training: bool) -> torch.Tensor:
+        if not (training and 0 < rate < 1 and values.dim() == 2):
+            return super().relu_dropout(values, rate, training)
+        return ReluDropout.apply(values, float(rate))
 
     def batchnorm(
         self,

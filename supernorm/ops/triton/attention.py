@@ -10,6 +10,7 @@ from torch.autograd.function import once_differentiable
 from supernorm.graph.structure import Edges
 from supernorm.ops.torch import NEGATIVE_SLOPE
 from supernorm.ops.triton.tiles import by_rows, edge_runs, own_rows, tile
+from supernorm.ops.triton.totals import total_of
 
 _SLOPE = tl.constexpr(NEGATIVE_SLOPE)
 # What the forward pass keeps for each node and head: its score as a target, and its softmax's shift and sum.
@@ -225,5 +226,5 @@ class Attend(torch.autograd.Function):
         values, attention = saved[:2]
         output, sums = torch.empty_like(values), values.new_empty(programs, 3, values.shape[1])
         _backward[(programs,)](gradient.contiguous(), *saved, *ends, output, sums, *sizes)
-        sums = sums.sum(0)
+        sums = total_of(sums)
         return None, output, sums[:2].view_as(attention), None, sums[2]

@@ -23,6 +23,7 @@ from supernorm.ops.triton.tiles import (
     own_graph,
     tile,
 )
+from supernorm.ops.triton.totals import total_of
 
 # The rows of a graph's moments: the mean of its features, and the mean and squared deviations once adjusted.
 _MEAN, _ADJUSTED_MEAN, _SQUARES, _MOMENTS = (tl.constexpr(number) for number in range(4))
@@ -358,7 +359,7 @@ class ByBatch(torch.autograd.Function):
         given, real = (*context.saved_tensors, statistics.eps, gradient), graphs.count - graphs.padding
         sums = gradient.new_empty(real, _SUMS.value, width)
         _graph_sums[by_graphs(real, width)](*given, sums, width, rows.by_size)
-        sums = sums.sum(0)
+        sums = total_of(sums)
         output, calibration_sums = torch.empty_like(gradient), gradient.new_empty(graphs.count, width)
         _feature_gradient[by_graphs(graphs.count, width)](
             *given, sums, output, calibration_sums, real, width, rows.by_size, statistics.from_batch
@@ -370,6 +371,6 @@ class ByBatch(torch.autograd.Function):
             output,
             sums[_WEIGHT.value],
             sums[_BIAS.value],
-            calibration_sums.sum(0) if wants_calibration else None,
+            total_of(calibration_sums) if wants_calibration else None,
             sums[_ENHANCEMENT.value] if wants_enhancement else None,
         )

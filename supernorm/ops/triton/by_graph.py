@@ -19,6 +19,7 @@ from supernorm.ops.triton.tiles import (
     inverse_deviation,
     own_graph,
 )
+from supernorm.ops.triton.totals import total_of
 
 _GRAPHNORM_EPS = tl.constexpr(GRAPHNORM_EPS)
 
@@ -154,7 +155,7 @@ class ByGraph(torch.autograd.Function):
         gradient, width = gradient.contiguous(), gradient.shape[1]
         output, sums = torch.empty_like(gradient), gradient.new_empty(context.graphs, 3, width)
         _backward[by_graphs(context.graphs, width)](*context.saved_tensors, gradient, output, sums, width)
-        of_weight, of_bias, of_mean_scale = sums.sum(0)
+        of_weight, of_bias, of_mean_scale = total_of(sums)
         if context.is_graphnorm:
             return None, output, of_weight, of_bias, of_mean_scale
         return None, output, of_weight, gradient, None

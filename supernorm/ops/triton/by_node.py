@@ -10,6 +10,7 @@ from torch.autograd.function import once_differentiable
 from supernorm.graph.structure import Edges
 from supernorm.ops.normalisations import UNITYNORM_EPS
 from supernorm.ops.triton.tiles import by_rows, edge_runs, inverse_deviation, own_rows, tile
+from supernorm.ops.triton.totals import total_of
 
 _EPS = tl.constexpr(UNITYNORM_EPS)
 
@@ -218,4 +219,4 @@ class ByNode(torch.autograd.Function):
         output, gain_sums = torch.empty_like(gradient), gradient.new_empty(programs, 2, gradient.shape[1])
         _neighbourhood_gradients[(programs,)](*given, gain_sums, *sizes)
         _feature_gradient[(programs,)](*given, edges.out_starts, edges.out_targets, output, *sizes)
-        return None, output, *gain_sums.sum(0), gradient
+        return None, output, *total_of(gain_sums), gradient

@@ -9,6 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from supernorm.graph.structure import Matrix
 from supernorm.ops.triton.tiles import by_rows, edge_runs, own_rows, tile
+from supernorm.ops.triton.totals import total_of
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -86,4 +87,4 @@ class SumNeighbours(torch.autograd.Function):
         _sum_neighbours[(programs,)](
             gradient, *outgoing, matrix.own, None, bias_scale, output, bias_sums, *sizes
         )
-        return None, output, bias_sums.sum(0), None
+        return None, output, total_of(bias_sums), None

@@ -71,9 +71,8 @@ def graph_mean(
     features: tl.tensor, first: tl.tensor, end: tl.tensor, channels: tl.tensor, WIDTH: tl.constexpr
 ) -> tl.tensor:
     """Taken relative to the first row, so that equal rows have exactly their own value as the mean."""
-    origin = tl.load(
-        features + first.to(tl.int64) * WIDTH + channels, (channels < WIDTH) & (first < end), 0.0
-    )
+    values_in_first_row = tl.minimum(end - first, 1) * WIDTH
+    origin = tl.load(features + first.to(tl.int64) * WIDTH + channels, channels < values_in_first_row, 0.0)
     total = graph_zeros()
     start = first
     while start < end:
