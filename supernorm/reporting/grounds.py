@@ -168,7 +168,7 @@ def _overhead(summary: Summary, links: Links) -> Iterator[str]:
     parts = [f"{title} {ratios.get(backend, 'not run')}" for backend, title in BACKENDS.items()]
     where = links.page("Training time", "table6")
     yield f"{where}, relative to BatchNorm's: {', '.join(parts)}, paper (GPU) {overheads[0].paper:.2f}."
-    yield "A GPU runs the `torch` backend."
+    yield "On a GPU, the table times the `torch` backend."
 
 
 def _unique_factor(summary: Summary, links: Links) -> Iterator[str]:

@@ -25,6 +25,7 @@ def findings(device_name: str) -> Iterator[str]:
     from supernorm.runs import environment
     from supernorm.training.agreement import check_agreement
     from supernorm.training.machine import resolve_device
+    from supernorm.training.trainers import triton_serves
 
     facts = environment.describe(torch.device("cpu"), "auto")
     versions = facts["versions"] | {"dgl": facts["versions"].get("dgl", "is not installed")}
@@ -37,6 +38,7 @@ def findings(device_name: str) -> Iterator[str]:
     yield (
         f"GPU: {'none in use' if device.type == 'cpu' else environment.describe(device, 'auto')['hardware']}"
     )
-    yield f"Backend: {choose('auto', device).name}"
+    for_batches = ", and triton for training on batches of graphs" if triton_serves(device) else ""
+    yield f"Backend: {choose('auto', device).name}{for_batches}"
     check_agreement(device)
     yield f"A GAT with SuperNorm on {device} agrees with float64 on the CPU, forward and backward."

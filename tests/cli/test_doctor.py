@@ -56,3 +56,9 @@ def test_it_names_an_operation_that_the_device_lacks(cli, monkeypatch):
         2,
         True,
     )
+
+
+def test_it_says_whether_triton_serves(cli, monkeypatch):
+    assert "triton" not in cli("doctor")[1]
+    monkeypatch.setattr("supernorm.training.trainers.triton_serves", lambda device: True)
+    assert "triton for training on batches of graphs" in cli("doctor")[1]
