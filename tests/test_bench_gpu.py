@@ -14,11 +14,12 @@ from supernorm.runs.store import Store
 from tests.conftest import DEVICE
 from tests.specs import tiny
 
+DATASETS = "zinc", "ogbg-molhiv"
+
 
 def workload():
     small, large = (
-        [tiny(name, "gcn", "batchnorm", model__layers=1, trainer__batch_size=8)]
-        for name in ("zinc", "ogbg-molhiv")
+        [tiny(name, "gcn", "batchnorm", model__layers=1, trainer__batch_size=8)] for name in DATASETS
     )
     return gpu.Workload(small, large, large_graph=(400, 2000), seconds=0)
 
@@ -28,7 +29,7 @@ def stored(folder):
     return speed
 
 
-@pytest.mark.parametrize("name", ["zinc", "ogbg-molhiv"])
+@pytest.mark.parametrize("name", DATASETS)
 def test_generated_molecules_have_the_real_sizes(name):
     dataset, facts = molecules(name, 1000, 100), catalog.facts(name)
     assert dataset.num_nodes / 1100 == pytest.approx(facts.nodes / facts.graphs, rel=0.03)
@@ -48,6 +49,25 @@ def test_it_stores_what_the_planner_needs(device, tmp_path, capsys):
     assert speed.can_forecast
     assert max(speed.disagreement.values()) < 1e-3
     assert "GCN, BatchNorm" in capsys.readouterr().out
+
+
+def test_where_triton_serves_the_replayed_steps_come_first(triton_device, tmp_path, monkeypatch, capsys):
+    def end(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(gpu, "triton_serves", lambda device: True)
+    monkeypatch.setattr(gpu, "_other_ways", end)
+    monkeypatch.setattr(gpu_timing, "BATCHES", 2)
+    monkeypatch.setattr(gpu_timing, "_ROUNDS", 1)
+    small, large = ([tiny(name, "gcn", "none", model__layers=1, trainer__batch_size=8)] for name in DATASETS)
+    speed = gpu.bench(gpu.Workload(small, large, (400, 2000)), str(triton_device), Store(tmp_path), 400)
+    assert [(step.way, step.dataset) for step in speed.steps] == [
+        ("replayed", "zinc"),
+        ("replayed", "ogbg-molhiv"),
+        ("eager", "zinc"),
+    ]
+    assert speed.can_forecast
+    assert "÷ eager" in capsys.readouterr().out
 
 
 def test_it_keeps_what_it_has_when_it_is_ended(tmp_path, monkeypatch, capsys):

@@ -76,6 +76,16 @@ def test_a_run_takes_its_steps_or_keeps_the_device_busy():
     assert 12 < COSTS.seconds(spec_of("ogbn-products", layers=4)) / (100 * 0.03) < 31
 
 
+@pytest.mark.parametrize(
+    ("dataset", "norm", "steps", "milliseconds"),
+    [("zinc", "supernorm", 79, 0.9), ("zinc", "pairnorm", 79, 5.4), ("cora", "supernorm", 1.33, 5.4)],
+)
+def test_only_a_run_that_is_replayed_takes_the_replayed_time(dataset, norm, steps, milliseconds):
+    timed = [step("eager", "supernorm", 1e5, 5.4), step("replayed", "supernorm", 1e5, 0.9)]
+    costs = COSTS._replace(measured=SPEED.model_copy(update={"steps": timed}))
+    assert costs.seconds(spec_of(dataset, norm)) == pytest.approx(0.1 + 100 * steps * milliseconds / 1e3)
+
+
 @pytest.mark.parametrize(("gpus", "expected"), [(1, 20), (2, 40 / 3), (4, 10), (None, 10)])
 def test_jobs_on_one_gpu_slow_each_other_as_measured(gpus, expected):
     assert WorkerPool(COSTS, 4, gpus=gpus).end([10] * 4) == pytest.approx(expected)
