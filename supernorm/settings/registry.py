@@ -18,7 +18,7 @@ class Entry(NamedTuple):
         is_random: whether it draws random numbers in evaluation too.
         reads_edges: for a norm, its class's attribute of that name, which planning reads here without torch.
         takes_padding: whether it works on a padded batch, as a GPU's fastest training needs. It does if it
-            mixes graphs only through `BatchNorm` or `Ops`, and never waits for the device.
+            mixes graphs only through our `BatchNorm` layer, and never waits for the device.
     """
 
     title: str

@@ -9,7 +9,7 @@ from supernorm.graph.batch import GraphBatch
 from supernorm.training.batching import Batch, PackedGraphs
 
 _GROWTH = 1.1  # from one size to the next
-_GRAPHS_PER_FILLER = 8  # so that a filler is no larger than the real graphs
+_GRAPHS_PER_FILLER = 8  # so that a filler is about as large as a real graph
 
 
 def padded_batch(packed: PackedGraphs, graphs: np.ndarray) -> Batch:

@@ -21,13 +21,13 @@ log = logging.getLogger(__name__)
 
 @functools.cache
 def triton_serves(device: torch.device) -> bool:
-    """Whether `auto` takes it. Older releases of torch bring a Triton that the kernels are not tested on."""
-    if device.type != "cuda" or torch.__version__ < "2.11":
+    """Whether `auto` takes it. The kernels are not tested on an older torch's Triton, or on AMD's cards."""
+    if device.type != "cuda" or torch.version.hip or torch.__version__ < "2.11":
         return False
     try:
         choose("triton", device)
     except InputError as error:
-        log.warning("%s Until then, batches of graphs train several times slower.", error)
+        log.warning("%s Training goes on without it, more slowly.", error)
         return False
     return True
 

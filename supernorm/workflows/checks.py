@@ -53,12 +53,12 @@ def check_request(request: Request) -> None:
     options, launcher = request.options, request.launcher
     check_logger(options)
     name = launcher.device_for(options.device)
-    if name not in ("auto", "cpu") or options.wanted_backend == "dgl":
+    if name not in ("auto", "cpu") or options.wanted_backend in ("dgl", "triton"):
         from supernorm.training.machine import named_device, planned_device
 
         if launcher.is_local:
             device = planned_device(name)
-            if options.wanted_backend in ("dgl", "fused"):
+            if options.wanted_backend in ("dgl", "fused", "triton"):
                 from supernorm.ops.backends import choose
 
                 choose(options.wanted_backend, device)

@@ -17,6 +17,8 @@ from supernorm.nn.convolutions.gcn import GCN
 from supernorm.nn.convolutions.gin import GIN
 from supernorm.nn.layer import use_backend
 from supernorm.nn.norms import build_norm
+from supernorm.nn.norms.batchnorm import BatchNorm
+from supernorm.nn.norms.supernorm import SuperNorm
 from supernorm.ops.backends import choose
 from supernorm.settings import NormSettings
 from tests.graphs import assert_all_close, noise, plain_batch, unsettle, value_and_gradients
@@ -88,6 +90,19 @@ def test_padding_changes_nothing_for_the_real_graphs(name, triton_device):
 
 
 @pytest.mark.parametrize(
+    "norm",
+    [BatchNorm(WIDTH, affine=False), BatchNorm(WIDTH, momentum=None), SuperNorm(WIDTH, affine=False)],
+    ids=["batchnorm without weights", "batchnorm without momentum", "supernorm without weights"],
+)
+def test_a_norm_that_would_count_the_fillers_refuses_them(norm, triton_device):
+    norm, batch = use_backend(norm, "triton").to(triton_device), plain_batch(SIZES).to(triton_device)
+    features = noise(NODES, WIDTH).to(triton_device)
+    assert norm(batch, features).isfinite().all()
+    with pytest.raises(InputError, match="padded batch"):
+        norm(dataclasses.replace(batch, graphs=dataclasses.replace(batch.graphs, padding=1)), features)
+
+
+@pytest.mark.parametrize(
     "build",
     [
         lambda: GCN(WIDTH, 20),
@@ -149,6 +164,14 @@ def test_another_dtype_or_device_is_refused():
     for place in ((torch.device("cpu"), torch.float64), (torch.device("meta"), torch.float32)):
         with pytest.raises(InputError, match="needs float32 on a CUDA GPU"):
             choose("triton", *place)
+
+
+def test_a_plan_refuses_it_on_a_cpu(cli, monkeypatch):
+    monkeypatch.delenv("TRITON_INTERPRET", raising=False)
+    choose.cache_clear()
+    code, said = cli("reproduce", "zinc-control", "backend=triton", "--dry", "--generated", "--device", "cpu")
+    assert code
+    assert "on a CUDA GPU" in said
 
 
 def test_the_installed_triton_compiles_every_kernel_for_an_h100(triton_device):

@@ -50,7 +50,7 @@ class SuperNorm(Layer, AnyBatchNorm):
         calibration_std: w_RC starts from N(0, calibration_std²). The authors start it at 0, where
             nodes with equal features give no gradient.
         backend: `torch` serves every device and dtype, `dgl` runs on DGL's operations, `fused` is a float32
-            CPU kernel, and `auto` picks.
+            CPU kernel, `triton` one for small graphs on an NVIDIA GPU, and `auto` picks.
 
     Shape:
         `forward(graph, features)` maps (N, C) to (N, C). N counts a block's destination nodes.

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from supernorm.errors import InputError
 from supernorm.graph.batch import GraphBatch
 from supernorm.graph.fields import CALIBRATION, LOG_ENHANCEMENT
 from supernorm.graph.structure import Edges, Matrix, Segments
@@ -28,6 +29,15 @@ def _suits(batch: GraphBatch, features: torch.Tensor) -> bool:
         and len(features) == batch.num_nodes > 1
         and batch.device == features.device
     )
+
+
+def _refuse_padding(batch: GraphBatch | None) -> None:
+    """Before statistics of the batch are left to `torch`, which would count the fillers."""
+    if batch is not None and batch.graphs.padding:
+        raise InputError(
+            "On a padded batch, BatchNorm and SuperNorm need affine=True, and BatchNorm a momentum. "
+            "Set backend=torch, or leave takes_padding out of the layer's entry."
+        )
 
 
 class TritonOps(Ops):
@@ -69,6 +79,7 @@ class TritonOps(Ops):
         batch: GraphBatch | None = None,
     ) -> torch.Tensor:
         if batch is None or not (_suits(batch, features) and plain.affine and plain.momentum):
+            _refuse_padding(batch)
             return super().batchnorm(plain, features, graphs)
         if plain.training:
             plain.num_batches_tracked.add_(1)
@@ -83,6 +94,7 @@ class TritonOps(Ops):
     ) -> torch.Tensor:
         weight, bias, calibration, enhancement = weights
         if weight is None or not _suits(batch, features):
+            _refuse_padding(batch)
             return super().supernorm(batch, features, weights, statistics)
         if enhancement is None:
             weight = (weight + 1) / 2
