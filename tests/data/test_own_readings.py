@@ -311,6 +311,33 @@ def test_a_column_that_restates_the_label_is_no_feature():
     assert width(prices, "node,a,price_band,group", lambda node: f"{node % 4},{node % 5}") == 3
 
 
+@pytest.mark.parametrize(
+    ("label", "column", "is_kept"),
+    [
+        (lambda node: node / 8, lambda node: node / 8, False),
+        (lambda node: node / 8 if node % 4 else "", lambda node: -np.log1p(node), False),
+        (lambda node: "abc"[node % 3], lambda node: (7, 2, 5)[node % 3], False),
+        (lambda node: node / 8, lambda node: node + 3 * (node % 2), True),
+        (lambda node: "abc"[node % 3], lambda node: (7, 2, 7)[node % 3], True),
+        (lambda node: int(node < 5), lambda node: int(node < 5), True),
+    ],
+    ids=["copy", "falling", "codes", "correlated", "one of three classes", "too few to tell"],
+)
+def test_under_any_name_a_column_that_restates_the_label_is_no_feature(label, column, is_kept, caplog):
+    labels = nodes("node,price", lambda node: f"{node},{label(node)}", "labels.csv")
+    features = nodes("node,a,cost", lambda row: f"{59 - row},{(59 - row) * 7 % 11},{column(59 - row)}")
+    data = load(**GRAPH, labels=labels, features=features)
+    expected = [[node * 7 % 11, column(node)][: 1 + is_kept] for node in range(60)]
+    assert by_node(data, data.dataset.node_features).tolist() == expected
+    assert ("'cost' only restates the label" in caplog.text) != is_kept
+
+
+def test_whole_numbers_under_y_are_classes_only_if_they_count_up():
+    assert load(**molecules("smiles,y", lambda at: f"SMILES,{1 + at % 4}")).dataset.metric == "accuracy"
+    readings = readings_of(**molecules("smiles,y", lambda at: f"SMILES,{3 * (at % 4)}"))
+    assert [reading.dataset.metric for reading in readings] == ["rmse", "accuracy"]
+
+
 @pytest.mark.parametrize("name", ["Label", "labels", "class", "label_encoded", "Unnamed: 0", "", "index"])
 def test_neither_the_label_nor_a_row_index_is_a_feature(name):
     labels = dict(rows_of("labels_plain.csv"))

@@ -71,7 +71,9 @@ def test_a_sample_predicts_its_stored_values(version, kind):
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_a_model_holds_no_graph_also_if_its_run_stored_an_earlier_one(task, cli, graph_files):
+def test_a_model_holds_no_graph_also_if_its_run_stored_an_earlier_one(task, cli, graph_files, monkeypatch):
+    # The sample was trained with the column `a`, which restates the label.
+    monkeypatch.setattr("supernorm.data.own.node_features._FEWEST_TELLING", len(GRAPH))
     words = "train", *TASKS[task], *AS_THE_SAMPLES
     assert cli(*words, "--save", "new")[0] == 0
     assert_holds_no_graph("new", task)

@@ -18,6 +18,7 @@ from supernorm.errors import DataError
 log = logging.getLogger(__name__)
 
 MAX_INDEX = 100_000
+_FEWEST_TELLING = 10  # labels other than the commonest; with fewer, a column may follow them by chance
 Features: TypeAlias = np.ndarray | scipy.sparse.csr_matrix
 
 
@@ -27,14 +28,28 @@ def _stem(name: str) -> str:
 
 
 def _follows(values: np.ndarray, label: np.ndarray, may_be_one_hot: bool) -> bool:
-    """Whether a column only restates the label: as codes of its classes, or as numbers in the same order."""
+    """Whether a column only restates the label: as codes of its classes, or as numbers that rise or fall with it."""
     pairs = np.unique(np.stack([label, values], 1)[~np.isnan(label) & ~np.isnan(values)], axis=0)
     labels, kinds = (len(np.unique(column)) for column in pairs.T)
     if kinds < 2 or len(pairs) > labels:
         return False
     if 2 * labels <= (~np.isnan(label)).sum():
         return kinds == labels or may_be_one_hot
-    return bool((np.diff(pairs[:, 1]) > 0).all())
+    steps = np.diff(pairs[:, 1])
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
+def _restating(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each column of `values`, whether it restates a label on so many rows that its name does not matter."""
+    found = np.zeros(values.shape[1], bool)
+    for label in labels.T:
+        order = np.argsort(label)[: (~np.isnan(label)).sum()]
+        if len(order) - np.unique(label[order], return_counts=True)[1].max(initial=0) < _FEWEST_TELLING:
+            continue
+        changes, is_new_label = np.diff(values[order], axis=0) != 0, np.diff(label[order]) != 0
+        for column in np.flatnonzero((changes == is_new_label[:, None]).all(0)):
+            found[column] |= _follows(values[:, column], label, may_be_one_hot=False)
+    return found
 
 
 def _is_label(rows: NodeRows, column: int, labels: Labels, is_shared: bool) -> bool:
@@ -140,13 +155,20 @@ def node_features(
     ]
     of_lists = [at for at in filled if table.holds_lists(at)]
     of_numbers = [at for at in filled if at not in of_lists and table.numeric_share(at) > 0]
+    values = table.numbers(of_numbers)
+    if labels is not None and (restates := _restating(values, labels.values[numbers])).any():
+        taken = np.array(of_numbers)[restates].tolist()
+        names = listed([table.names[at] for at in taken])
+        log.warning("%s: %s only restates the label, so it is no feature.", table.path, names)
+        free, of_numbers = ([at for at in columns if at not in taken] for columns in (free, of_numbers))
+        values = values[:, ~restates]
     if not (used := of_numbers + of_lists):
         raise DataError(
             f"{table.path} has no columns of numbers to serve as features. Add some, or leave it out."
         )
     log.info("%s: the features are %s.", table.path, listed([table.names[at] for at in used]))
     say_left(table.path, "columns", (table.names[at] for at in free if at not in used))
-    parts = [table.numbers(of_numbers), *(_listed_features(table, at, lists) for at in of_lists)]
+    parts = [values, *(_listed_features(table, at, lists) for at in of_lists)]
     if any(map(scipy.sparse.issparse, parts)):
         blocks = [scipy.sparse.csr_matrix(part) for part in parts]
         return scipy.sparse.hstack(blocks, "csr", np.float32)[np.argsort(numbers)]

@@ -118,9 +118,15 @@ def _labels(table: Table, columns: list[int], metric: str) -> Labels:
     values[:, is_numeric] = table.numbers(np.array(columns)[is_numeric].tolist(), missing=True)
     for at in np.flatnonzero(~is_numeric).tolist():
         values[:, at] = table.truths(columns[at])
-    return Labels(
-        names, values, table.place, (), not table.has_header or cells.plain(names[0]) in CLASS_NAMES
-    )
+    return Labels(names, values, table.place, (), not table.has_header or _names_classes(names[0], values))
+
+
+def _names_classes(name: str, values: np.ndarray) -> bool:
+    """`y` names regression targets too, so its values must run as the numbers of classes do."""
+    if cells.plain(name) != "y":
+        return cells.plain(name) in CLASS_NAMES
+    distinct = np.unique(values[values >= 0])
+    return bool((distinct[:1] <= 1).all() and (np.diff(distinct) == 1).all())
 
 
 def table_labels(table: Table, key: int, files: OwnFiles, has_features: bool = False) -> Labels:
